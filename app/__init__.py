@@ -1,0 +1,1 @@
+"""Keensight: visual recognition on an ordinary CPU."""

@@ -1,0 +1,1 @@
+"""URLs: one router per capability, and those for models and jobs."""

@@ -1,0 +1,1 @@
+"""Everything between a request and the maths: decoding, workers, models and jobs."""

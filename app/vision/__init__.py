@@ -1,0 +1,1 @@
+"""The maths: plain functions from arrays to results."""

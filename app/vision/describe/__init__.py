@@ -1,0 +1,1 @@
+"""Turning an image into features and measurements."""

@@ -1,0 +1,1 @@
+"""Finding objects of a class, and primitives such as edges and lines."""

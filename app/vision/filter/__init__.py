@@ -1,0 +1,1 @@
+"""Operators from an image to an image."""

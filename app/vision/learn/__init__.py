@@ -1,0 +1,1 @@
+"""Learning from vectors, with no knowledge of images."""

@@ -1,0 +1,1 @@
+"""Finding a given picture in an image."""

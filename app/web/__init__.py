@@ -1,0 +1,1 @@
+"""What every route shares: forms, answers, errors and access."""
