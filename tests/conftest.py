@@ -17,3 +17,12 @@ def kernels_are_called_as_annotated():
         f"{kernel.__name__}{used}" for kernel in KERNELS for used in kernel.signatures if used != signature(kernel)
     ]
     assert not surprises
+
+
+@pytest.fixture(scope="session")
+def api(tmp_path_factory):
+    """One running service for the whole session, so give each model a name of its own."""
+    from tests.support import serving
+
+    with serving(tmp_path_factory.mktemp("data")) as api:
+        yield api

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 from app.vision.core.geometry import Box
 from app.vision.core.records import Record
@@ -12,6 +12,8 @@ _FARTHEST_PX = 1_000_000
 
 class Options(Record):
     """A method's options: flat form fields, each with a default, bounds and a docstring."""
+
+    model_config = ConfigDict(validate_default=True)  # so that a float's default of 0 is a float too
 
     @model_validator(mode="after")
     def _ranges_run_upward(self) -> Self:

@@ -1,0 +1,1 @@
+"""Reading a dataset as users already have it."""

@@ -1,0 +1,87 @@
+"""A dataset's files, from a zip or a folder, under tidy names. Nothing is extracted, so no path in a zip is trusted."""
+
+import re
+import unicodedata
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, NamedTuple
+
+from app.settings import Settings
+from app.vision.core.errors import InputError, LimitError
+
+MOST_FILES = 1_000_000
+
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
+_NAME_IS_UTF8, _ENCRYPTED = 0x800, 0x1
+
+
+class File(NamedTuple):
+    path: PurePosixPath
+    size_bytes: int
+    read: Callable[[], bytes]
+
+
+@contextmanager
+def opened(source: Path, settings: Settings) -> Iterator[list[File]]:
+    """The files of a zip or a folder, in the natural order of their names."""
+    if source.is_dir():
+        found = (path for path in source.glob("**/*") if path.is_file())
+        yield _tidy([File(tidy_path(str(p.relative_to(source))), p.stat().st_size, p.read_bytes) for p in found])
+        return
+    with source.open("rb") as file, open_zip(file, settings) as archive:
+        members = (member for member in archive.infolist() if not member.filename.endswith(("/", "\\")))
+        yield _tidy([File(tidy_path(_name(m)), m.file_size, partial(_read, archive, m)) for m in members])
+
+
+def open_zip(file: BinaryIO, settings: Settings) -> zipfile.ZipFile:
+    """Refuses, from its directory alone, a zip that can't be used."""
+    try:
+        archive = zipfile.ZipFile(file)
+    except Exception as error:  # zipfile has no one error for a damaged directory
+        raise InputError(f"The dataset is not a zip, or is cut short ({error}); zip the folder again.") from None
+    members = archive.infolist()
+    if sum(member.file_size for member in members) > settings.max_dataset_gb * 1e9:
+        raise LimitError(f"The dataset unpacks to more than the limit of {settings.max_dataset_gb:g} GB.")
+    if len(members) > MOST_FILES:
+        raise LimitError(f"The dataset has more than the limit of {MOST_FILES:,} files.")
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise InputError("The dataset has a password; zip it again without one.")
+    return archive
+
+
+def tidy_path(name: str) -> PurePosixPath:
+    """One spelling for Windows' backslashes and macOS's decomposed accents."""
+    text = unicodedata.normalize("NFC", name.encode(errors="replace").decode()).replace("\\", "/")
+    return PurePosixPath(*(part for part in text.split("/") if part not in ("", ".", "..")))
+
+
+def _name(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without the flag that says so."""
+    if not member.flag_bits & _NAME_IS_UTF8:
+        with suppress(UnicodeError):
+            return member.filename.encode("cp437").decode()
+    return member.filename
+
+
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    try:
+        with archive.open(member) as content:
+            return content.read(member.file_size + 1)  # a bare `read` inflates past the stated size
+    except Exception as error:  # each compression has its own errors
+        raise InputError(f"{member.filename} can't be unzipped ({error}); zip the folder again.") from None
+
+
+def _tidy(files: list[File]) -> list[File]:
+    def is_clutter(path: PurePosixPath) -> bool:
+        return not path.parts or any(part.startswith(".") or part.lower() in _CLUTTER for part in path.parts)
+
+    return sorted((file for file in files if not is_clutter(file.path)), key=lambda file: _natural(file.path))
+
+
+def _natural(path: PurePosixPath) -> tuple[str, str]:
+    """Puts view2 before view10."""
+    name = str(path.parent / path.stem)
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), str(path)

@@ -1,0 +1,1 @@
+"""Training and evaluation, as jobs that survive a restart."""

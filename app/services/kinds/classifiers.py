@@ -1,0 +1,5 @@
+"""Classifiers and faces."""
+
+from app.services.kind import Kind
+
+KINDS: list[Kind] = []

@@ -1,0 +1,5 @@
+"""Trained detectors."""
+
+from app.services.kind import Kind
+
+KINDS: list[Kind] = []

@@ -1,0 +1,5 @@
+"""Local features and galleries."""
+
+from app.services.kind import Kind
+
+KINDS: list[Kind] = []

@@ -1,0 +1,5 @@
+"""Inspection and measurement."""
+
+from app.services.kind import Kind
+
+KINDS: list[Kind] = []

@@ -1,0 +1,5 @@
+"""Template matching."""
+
+from app.services.kind import Kind
+
+KINDS: list[Kind] = []

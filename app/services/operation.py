@@ -1,0 +1,110 @@
+"""What a row of the operations table says about a method."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, Literal, get_type_hints
+
+from pydantic import Field, create_model
+
+from app.services.rendering import MEDIA_TYPES, PNG, Renderer
+from app.vision.core.model import Model
+from app.vision.core.options import BoxOption, Options
+from app.vision.core.records import Record
+
+
+@dataclass(frozen=True)
+class Upload:
+    """An image file that a method takes, under the name of its parameter."""
+
+    description: str
+    colour: bool | Callable[[Any, Any], bool] = False
+    """Whether to decode colour, if the file has it; or a function of the options and the model that says so."""
+    cutout: bool = False
+    """Pass a `Cutout`, with the file's name and its alpha as a mask, instead of plain pixels."""
+    many: bool = False
+    """It may be repeated, and arrives as a list."""
+    required: bool = True
+    """If not, it arrives as None, or as an empty list, when it is left out."""
+    covers_image: bool = False
+    """It must be the size of `image`, and `roi` crops it too."""
+    enough_px: int | None = None
+    """For an `image` whose longer side need be no longer than this: a large JPEG is then decoded smaller, and the
+    result is mapped back. Not for methods that take options in pixels or give a `Raster`."""
+
+
+GREY = Upload("The image.")
+COLOUR = Upload("The image.", colour=True)
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The stored model that a method takes, as its `model` parameter."""
+
+    accepts: tuple[type[Model], ...]
+    description: str
+    default: str | None = None
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Operation:
+    route: str
+    """Such as `detect/objects`."""
+    function: Callable[..., Record]
+    """Called by keyword with its uploads, `model` and `options`. Its annotations give the options and the result."""
+    uploads: Mapping[str, Upload]
+    model: ModelChoice | None = None
+    outputs: Mapping[str, Renderer] = field(default_factory=dict)
+    """The formats besides JSON. `npz` gives named arrays, `csv` gives rows, and any other a picture."""
+    default_output: str = "json"
+
+    @property
+    def capability(self) -> str:
+        return self.route.partition("/")[0]
+
+    @property
+    def title(self) -> str:
+        return self.route.title().replace("/", "").replace("-", "")
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def media_types(self) -> set[str]:
+        return {MEDIA_TYPES.get(output, PNG) for output in self.outputs}
+
+    @cached_property
+    def result(self) -> type[Record]:
+        result: type[Record] = get_type_hints(self.function)["return"]
+        return result
+
+    @cached_property
+    def options(self) -> type[Options] | None:
+        return get_type_hints(self.function).get("options")
+
+    @cached_property
+    def form(self) -> type[Options]:
+        """Everything that a caller sets, except the files."""
+        fields: dict[str, Any] = {}
+        if choice := self.model:
+            default = ... if choice.required and choice.default is None else choice.default
+            fields["model"] = (str | None, Field(default, description=choice.description))
+        if "image" in self.uploads:
+            fields["roi"] = (_Roi, None)
+            fields["bit_depth"] = (_BitDepth, None)
+        formats: Any = Literal[("json", *self.outputs)]
+        fields["output"] = (formats, Field(self.default_output, description="The format of the answer."))
+        return create_model(f"{self.title}Options", __base__=self.options or Options, **fields)
+
+
+_Roi = Annotated[
+    BoxOption | None,
+    Field(description="Look only here: x,y,width,height. Results stay in the whole image's coordinates."),
+]
+_BitDepth = Annotated[
+    int | None,
+    Field(ge=8, le=32, description="Bits in use in a deep image; set it to keep grey levels alike between frames."),
+]

@@ -1,0 +1,5 @@
+"""Classifiers and faces."""
+
+from app.services.operation import Operation
+
+OPERATIONS: list[Operation] = []

@@ -1,0 +1,5 @@
+"""Local features and galleries."""
+
+from app.services.operation import Operation
+
+OPERATIONS: list[Operation] = []

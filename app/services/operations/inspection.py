@@ -1,0 +1,5 @@
+"""Inspection and measurement."""
+
+from app.services.operation import Operation
+
+OPERATIONS: list[Operation] = []

@@ -1,0 +1,5 @@
+"""Segmentation."""
+
+from app.services.operation import Operation
+
+OPERATIONS: list[Operation] = []

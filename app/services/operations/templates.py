@@ -1,0 +1,5 @@
+"""Template matching."""
+
+from app.services.operation import Operation
+
+OPERATIONS: list[Operation] = []

@@ -1,0 +1,1 @@
+"""What is kept: rows in SQL that list immutable blobs."""

@@ -1,0 +1,57 @@
+"""Getting every kernel compiled and loaded before the first request."""
+
+import importlib
+import inspect
+import logging
+import multiprocessing
+import sys
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite.binding import get_host_cpu_name
+
+from app.vision.core.cpu import CORES
+from app.vision.core.kernel import KERNELS, signature
+from app.vision.core.kernel_cache import cache_folder
+
+log = logging.getLogger(__name__)
+
+
+def compile_kernels() -> None:
+    """Fill the cache, on all cores. Child processes do it, so the compiler's memory is returned afterwards."""
+    cold = {module: kernels for module, kernels in _by_module().items() if not _marker(kernels).exists()}
+    if not cold:
+        return
+    log.info("Compiling %d kernels for this CPU; later starts reuse them.", sum(map(len, cold.values())))
+    largest_first = sorted(cold, key=lambda module: -len(cold[module]))
+    with ProcessPoolExecutor(min(CORES, len(cold)), multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(_compile_module, largest_first))
+
+
+def load_kernels() -> None:
+    for compiled in KERNELS:
+        compiled.compile(signature(compiled))
+
+
+def _by_module() -> dict[str, list[Any]]:
+    modules = defaultdict(list)
+    for compiled in KERNELS:
+        modules[compiled.__module__].append(compiled)
+    return modules
+
+
+def _compile_module(module: str) -> None:
+    importlib.import_module(module)
+    kernels = _by_module()[module]
+    for compiled in kernels:
+        compiled.compile(signature(compiled))
+    _marker(kernels).touch()
+
+
+def _marker(kernels: list[Any]) -> Path:
+    """The file that says that a module's kernels are in the cache, for this CPU, Python and Numba."""
+    target = f"{numba.config.CPU_NAME or get_host_cpu_name()}-{sys.implementation.cache_tag}-{numba.__version__}"
+    return cache_folder(Path(inspect.getfile(kernels[0].py_func))) / f"compiled-{target}"
