@@ -1,0 +1,154 @@
+"""Canny's edge detector ("A computational approach to edge detection", 1986), and linking edges into chains.
+
+An edge's contrast is the height, in grey levels, of the sharp step that would give its gradient, so a threshold means
+the same at any smoothing.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from app.vision.core.arrays import Array, Float64_1D, Int16_2D, Int32_1D, Int32_2D, Int64_1D, Uint8_1D, Uint8_2D
+from app.vision.core.kernel import inlined, kernel
+
+_FAINT_CONTRAST, _CLEAR_CONTRAST = 12, 48
+_NOISE_DEVIATIONS = 6
+_SAMPLES = 4096
+_WIDEST_BYTE_SIGMA_PX = 2  # beyond it, rounding the smoothed image to bytes would leave terraces
+_SCATTER = np.arange(_SAMPLES)[:, None] * (0.7548776662, 0.5698402910) % 1  # even, and in step with no pattern
+
+# The eight neighbours in order round the pixel, and for each heading the order to try them in: sides before diagonals,
+# so that a staircase leaves no pixel behind, and among those the least turn first.
+_STEPS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
+_PREFERENCES = np.array(
+    [sorted(range(8), key=lambda way: (way % 2, -_STEPS[way] @ _STEPS[heading])) for heading in range(8)]
+)
+
+
+class Slopes(NamedTuple):
+    """The smoothed image's gradient, which points from dark to light."""
+
+    dx: Int16_2D
+    dy: Int16_2D
+    gain: float
+    """Its length on an edge whose contrast is 1."""
+
+
+class Edges(NamedTuple):
+    mask: Uint8_2D
+    """255 on edges, which are one pixel wide."""
+    slopes: Slopes
+    contrast: float
+    """The high threshold that was used."""
+
+
+class Chains(NamedTuple):
+    """Chain `i` is `points[starts[i] : starts[i + 1]]`: rows of x and y, each a neighbour of the one before."""
+
+    points: Int32_2D
+    starts: Int32_1D
+
+    def split(self) -> list[Int32_2D]:
+        return [self.points[start:end] for start, end in pairwise(self.starts.tolist())]
+
+
+def canny(grey: Uint8_2D, sigma_px: float = 1, contrast: float | None = None, weak_share: float = 0.5) -> Edges:
+    """Edges that reach `contrast` somewhere, followed for as long as they keep `weak_share` of it."""
+    slopes = smoothed_slopes(grey, sigma_px)
+    if contrast is None:
+        contrast = automatic_contrast(grey, slopes, sigma_px)
+    high = contrast * slopes.gain
+    return Edges(cv2.Canny(slopes.dx, slopes.dy, weak_share * high, high, L2gradient=True), slopes, contrast)
+
+
+def smoothed_slopes(grey: Uint8_2D, sigma_px: float) -> Slopes:
+    """Sobel's gradient after a Gaussian blur, which may be 0."""
+    bell = _bell(sigma_px)
+    gain = 4 * float(bell[len(bell) // 2 :][:2].sum())
+    if sigma_px <= _WIDEST_BYTE_SIGMA_PX:
+        smooth = cv2.GaussianBlur(grey, (len(bell), len(bell)), sigma_px)
+        dx, dy = cv2.spatialGradient(smooth, borderType=cv2.BORDER_REPLICATE)
+        return Slopes(dx, dy, gain)
+    fine_gain = 32
+    smooth = cv2.sepFilter2D(grey, cv2.CV_32F, bell * fine_gain / gain, bell)
+    dx, dy = (np.rint(cv2.Sobel(smooth, -1, x, 1 - x)).astype(np.int16) for x in (1, 0))
+    return Slopes(dx, dy, fine_gain)
+
+
+def automatic_contrast(grey: Uint8_2D, slopes: Slopes, sigma_px: float) -> float:
+    """What the steepest tenth of the image reaches, held between faint and clear, and above the noise."""
+    rows, columns = (_SCATTER * grey.shape).astype(np.intp).T
+    contrasts = np.sort(np.hypot(slopes.dx[rows, columns], slopes.dy[rows, columns])) / slopes.gain
+    usual = min(max(contrasts[_SAMPLES * 9 // 10], _FAINT_CONTRAST), _CLEAR_CONTRAST)
+
+    # On noise the gradient's length follows Rayleigh's law, whose lower quartile is 0.76 deviations. A fine pattern
+    # raises that quartile too, so it is believed only up to a few times what the pixels' own noise accounts for.
+    bell = _bell(sigma_px)
+    passed = np.linalg.norm(np.convolve(bell, (1, 0, -1))) * np.linalg.norm(np.convolve(bell, (1, 2, 1)))
+    from_pixels = _pixel_noise(grey, rows, columns) * passed / (4 * bell[len(bell) // 2 :][:2].sum())
+    noise = min(contrasts[_SAMPLES // 4] / 0.76, 4 * from_pixels)
+    return float(max(usual, _NOISE_DEVIATIONS * noise))
+
+
+def _bell(sigma_px: float) -> Float64_1D:
+    return cv2.getGaussianKernel(2 * math.ceil(2 * sigma_px) + 1, sigma_px).ravel()
+
+
+def _pixel_noise(grey: Uint8_2D, rows: Array, columns: Array) -> float:
+    """Its standard deviation, from the median of a difference that is zero on ramps and on upright edges."""
+    above, left = np.maximum(rows - 1, 0), np.maximum(columns - 1, 0)
+    twist = grey[rows, columns].astype(np.int16) - grey[above, columns] - grey[rows, left] + grey[above, left]
+    return float(np.sort(np.abs(twist))[len(twist) // 2]) / (2 * 0.6745)
+
+
+def link(mask: Uint8_2D, min_length: int = 1) -> Chains:
+    """Put each edge pixel in one chain, and drop chains of under `min_length` pixels. A branch starts a new chain."""
+    unvisited = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
+    seeds = np.flatnonzero(unvisited != 0)
+    points, starts = np.empty((len(seeds), 2), np.int32), np.zeros(len(seeds) // min_length + 1, np.int32)
+    count = _link(unvisited.ravel(), unvisited.shape[1], seeds, min_length, points, starts)
+    return Chains(points[: starts[count]], starts[: count + 1])
+
+
+@kernel
+def _link(
+    unvisited: Uint8_1D, stride: int, seeds: Int64_1D, min_length: int, points: Int32_2D, starts: Int32_1D
+) -> int:
+    count = 0
+    for seed in seeds:
+        if not unvisited[seed]:
+            continue
+        unvisited[seed] = 0
+        start = starts[count]
+        points[start, 0], points[start, 1] = seed % stride - 1, seed // stride - 1
+        end = _follow(unvisited, stride, points, start + 1)
+        for step in range((end - start) // 2):  # turn the chain round, to follow it from the seed the other way
+            first, last = start + step, end - 1 - step
+            for axis in range(2):
+                points[first, axis], points[last, axis] = points[last, axis], points[first, axis]
+        end = _follow(unvisited, stride, points, end)
+        if end - start >= min_length:
+            count += 1
+            starts[count] = end
+    return count
+
+
+@inlined
+def _follow(unvisited: Uint8_1D, stride: int, points: Int32_2D, end: int) -> int:
+    """Extend the chain that ends before `end` as far as it goes, and give its new end."""
+    x, y, heading = points[end - 1, 0], points[end - 1, 1], 0
+    while True:
+        for choice in range(8):
+            way = _PREFERENCES[heading, choice]
+            neighbour = (y + 1 + _STEPS[way, 1]) * stride + x + 1 + _STEPS[way, 0]
+            if unvisited[neighbour]:
+                break
+        else:
+            return end
+        unvisited[neighbour] = 0
+        x, y, heading = x + _STEPS[way, 0], y + _STEPS[way, 1], way
+        points[end, 0], points[end, 1] = x, y
+        end += 1
