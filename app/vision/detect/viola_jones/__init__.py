@@ -1,0 +1,1 @@
+"""Viola-Jones cascades, as OpenCV runs them and writes them."""

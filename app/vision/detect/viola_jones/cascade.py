@@ -1,0 +1,87 @@
+"""The detector of Viola and Jones (2001), with the extensions that OpenCV's cascade files use.
+
+Like OpenCV and unlike the paper, it shrinks the image rather than enlarging the features.
+"""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from app.vision.core.arrays import Float64_1D, Int64_2D, Pixels, Uint8_2D
+from app.vision.core.cpu import spread
+from app.vision.core.errors import LimitError
+from app.vision.core.images import as_grey
+from app.vision.detect.objects import DetectOptions, Detector, Found
+from app.vision.detect.viola_jones.grouping import grouped
+from app.vision.detect.viola_jones.layout import Layout, layout_for
+from app.vision.detect.viola_jones.levels import Level, box_size, levels_for
+from app.vision.detect.viola_jones.program import Program, compiled
+from app.vision.detect.viola_jones.scan import scan
+from app.vision.detect.viola_jones.stages import Stages
+
+MOST_HITS = 500_000
+_BAND_PIXELS = 1 << 17  # a band's integral images stay in the CPU's cache
+
+Hits = tuple[Int64_2D, Float64_1D]
+"""Boxes that passed every stage, and by how much they passed the last."""
+
+
+class ViolaJones(Detector):
+    """A score counts an object's raw hits, and reaches 0.5 when they are more than `min_neighbors`."""
+
+    threshold: float = Field(0.5, ge=0, le=1)
+    stages: Stages
+
+    @cached_property
+    def program(self) -> Program:
+        return compiled(self.stages)
+
+    @cached_property
+    def layouts(self) -> dict[int, Layout]:
+        return {step: layout_for(self.stages, self.program, step) for step in (1, 2)}
+
+    def find(self, image: Pixels, options: DetectOptions) -> Found:
+        min_neighbors = 3 if options.min_neighbors is None else options.min_neighbors
+        groups = grouped(*self.raw_hits(as_grey(image), options), min_neighbors)
+        support = groups.hits + 0.99 * groups.margins / (1 + groups.margins)  # the margin only breaks ties
+        boxes = groups.boxes.astype(np.float64)
+        boxes[:, 2:] = np.minimum(boxes[:, 2:], image.shape[1::-1] - boxes[:, :2])
+        return Found(boxes, support / (support + min_neighbors + 1), np.zeros(len(boxes), np.int64))
+
+    def raw_hits(self, grey: Uint8_2D, options: DetectOptions) -> Hits:
+        window = self.stages.width, self.stages.height
+        size = grey.shape[1], grey.shape[0]
+        counts: list[int] = []
+        levels = levels_for(size, window, options.scale_factor or 1.1, options.min_size, options.max_size)
+        return _joined(spread(lambda level: self._hits_at(grey, level, counts), levels))
+
+    def _hits_at(self, grey: Uint8_2D, level: Level, counts: list[int]) -> Hits:
+        pixels = grey
+        if grey.shape != (level.height, level.width):
+            pixels = cv2.resize(grey, (level.width, level.height), interpolation=cv2.INTER_LINEAR_EXACT)
+        width, height = self.stages.width, self.stages.height
+        bands = -(-level.rows * level.step // max(_BAND_PIXELS // level.width, 4 * height))
+        band_rows = -(-level.rows // bands)
+
+        def scan_band(first_row: int) -> Hits:
+            top, last_top = first_row * level.step, (min(first_row + band_rows, level.rows) - 1) * level.step
+            places, margins = scan(pixels[top : last_top + height], self.program, self.layouts[level.step])
+            counts.append(len(places))
+            if sum(counts) > MOST_HITS:
+                raise LimitError(
+                    f"The cascade accepts over {MOST_HITS:,} windows of this image; raise `min_size` or "
+                    "`scale_factor`, set `roi`, or use a cascade with more stages."
+                )
+            boxes = np.empty((len(places), 4), np.int64)
+            boxes[:, :2] = np.rint(np.add(places, (0, top)).astype(np.float32) * level.scale)
+            boxes[:, 2:] = box_size((width, height), level.scale)
+            return boxes, margins
+
+        return _joined(spread(scan_band, range(0, level.rows, band_rows)))
+
+
+def _joined(parts: list[Hits]) -> Hits:
+    boxes, margins = zip((np.empty((0, 4), np.int64), np.empty(0)), *parts, strict=True)
+    return np.concatenate(boxes), np.concatenate(margins)

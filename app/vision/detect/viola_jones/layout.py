@@ -1,0 +1,82 @@
+"""Integral images arranged so that the same corner of neighbouring windows lies side by side in memory.
+
+Windows are `step` pixels apart. Each row of each integral image is dealt out into `step` lines (its even and its odd
+columns), and the lines of the upright and the tilted image take turns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint32_2D
+from app.vision.core.kernel import kernel
+from app.vision.core.lanes import LANES
+from app.vision.detect.viola_jones.program import Program
+from app.vision.detect.viola_jones.stages import Stages
+
+LEAST_DEVIATION = 10
+"""OpenCV's Haar cascades pass over windows whose grey levels have no greater standard deviation than this."""
+
+
+class Layout(NamedTuple):
+    """Where each node's look-ups lie, from the window's top-left entry."""
+
+    step: int
+    lines: Uint32_2D
+    columns: Uint32_2D
+    window_lines: int
+    window_columns: int
+    packed_offsets: Uint32_2D
+    """In a copy of sixteen windows' own entries, interleaved."""
+
+
+def layout_for(stages: Stages, program: Program, step: int) -> Layout:
+    x, y, table = np.moveaxis(stages.tests.look_ups(), -1, 0)
+    lines = np.ascontiguousarray((y * program.tables + table) * step + x % step, np.uint32)
+    columns = np.ascontiguousarray(x // step, np.uint32)
+    window_lines, window_columns = (stages.height + 1) * program.tables * step, stages.width // step + 1
+    return Layout(step, lines, columns, window_lines, window_columns, (lines * window_columns + columns) * LANES)
+
+
+@kernel
+def aligned_zeros(size: int) -> Int32_1D:
+    """Starting on a cache line: a load that straddles two takes twice as long."""
+    padded = np.zeros(size + LANES, np.int32)
+    return padded[-np.int64(padded.ctypes.data) // 4 % LANES :]
+
+
+@kernel
+def deal(integral: Int32_2D, step: int, table: Int32_1D, start: int, pitch: int, row_pitch: int) -> None:
+    """Copy each row into `step` lines `pitch` apart."""
+    rows, columns = integral.shape
+    for y in range(rows):
+        row, evens, odds = integral[y], table[start + y * row_pitch :], table[start + y * row_pitch + pitch :]
+        if step == 1:
+            for x in range(columns):
+                evens[x] = row[x]
+        else:
+            for x in range(columns // 2):
+                evens[x], odds[x] = row[2 * x], row[2 * x + 1]
+            evens[(columns - 1) // 2] = row[(columns - 1) // 2 * 2]
+
+
+@kernel
+def set_gains(sums: Int32_2D, squares: Int32_2D, width: int, height: int, step: int, gains: Float32_2D) -> None:
+    """1 / (area × standard deviation) of each window less its outermost pixels, or 0 if it is too flat to test."""
+    area = float((width - 2) * (height - 2))
+    columns = (sums.shape[1] - 1 - width) // step + 1
+    inner_sums, inner_squares = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
+    for row in range(len(gains)):
+        for table, inner in ((sums, inner_sums), (squares, inner_squares)):
+            top, bottom = table[row * step + 1], table[row * step + height - 1]
+            top_left, top_right, bottom_left, bottom_right = top[1:], top[width - 1 :], bottom[1:], bottom[width - 1 :]
+            if step == 1:
+                for x in range(columns):
+                    inner[x] = top_left[x] - top_right[x] - bottom_left[x] + bottom_right[x]
+            else:
+                for x in range(columns):
+                    inner[x] = top_left[2 * x] - top_right[2 * x] - bottom_left[2 * x] + bottom_right[2 * x]
+        for x in range(columns):
+            spread = area * inner_squares[x] - float(inner_sums[x]) ** 2
+            gain = np.float32(1 / np.sqrt(max(spread, 1.0)))
+            gains[row, x] = gain if area * gain < 1 / LEAST_DEVIATION else np.float32(0)

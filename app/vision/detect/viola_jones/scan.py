@@ -1,0 +1,185 @@
+"""Running a cascade over every window of one image.
+
+Sixteen neighbouring windows go through the stages together, reading the integral images where they lie. Once few of
+them are left, those wait in a queue for their next stage. Sixteen from a queue are packed, by copying their entries
+side by side, and go on together in the same way. So the lanes stay busy although most windows fail early.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D, Uint32_2D
+from app.vision.core.integral import integral, tilted_integral
+from app.vision.core.kernel import kernel
+from app.vision.core.lanes import LANES, as_bits, borrowing, count_bits, load, lowest_bit, store, transpose
+from app.vision.detect.viola_jones.layout import Layout, aligned_zeros, deal, set_gains
+from app.vision.detect.viola_jones.program import Program, stage_votes
+
+_ALL_LANES, _EVEN_LANES = 0xFFFF, 0x5555
+
+# Rough costs in CPU cycles, which decide when packing pays. They change only the speed.
+_NODE_IN_PLACE, _NODE_PACKED, _PACKING_PER_ENTRY = 20.0, 7.0, 0.22
+
+
+class _Band(NamedTuple):
+    """What is known of an image. A window is named by its index into `gains`."""
+
+    table: Int32_1D
+    pitch: int
+    """Entries from one of the table's lines to the next."""
+    row_pitch: int
+    """Entries from one row of windows to the next."""
+    offsets: Uint32_2D
+    gains: Float32_2D
+
+
+class _Queues(NamedTuple):
+    """A linked list of windows for each stage, and one more for those that passed every stage."""
+
+    heads: Int64_1D
+    lengths: Int64_1D
+    following: Int32_1D
+    votes: Int32_1D
+    """Each window's in the last stage that it passed."""
+
+
+class _Pack(NamedTuple):
+    """Room for sixteen windows from anywhere."""
+
+    entries: Int32_1D
+    windows: Int64_1D
+    origins: Int64_1D
+    gains: Float32_1D
+    votes: Int32_1D
+
+
+def scan(grey: Uint8_2D, program: Program, layout: Layout) -> tuple[Int64_2D, Float64_1D]:
+    """The (x, y) of each window that passes every stage, and by how much it passed the last."""
+    step = layout.step
+    rows, columns = (grey.shape[0] - program.height) // step + 1, (grey.shape[1] - program.width) // step + 1
+    blocks = -(-columns // LANES)
+    pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
+    row_pitch = pitch * step * program.tables
+    table = aligned_zeros((len(grey) + 2) * row_pitch)
+    sums = integral(grey, False)
+    deal(sums, step, table, 0, pitch, row_pitch)
+    if program.tables == 2:
+        deal(tilted_integral(sums), step, table, step * pitch, pitch, row_pitch)
+    gains = np.zeros((rows, blocks * LANES), np.float32)
+    if program.is_haar:
+        set_gains(sums, integral(grey, True), program.width, program.height, step, gains)
+    else:
+        gains[:, :columns] = 1
+    band = _Band(table, pitch, row_pitch * step, layout.lines * pitch + layout.columns, gains)
+    windows, votes = _passing_windows(program, layout, band)
+    y, x = np.divmod(windows, gains.shape[1])
+    return np.column_stack([x, y]) * step, (votes - program.thresholds[-1]) * program.vote_units[-1]
+
+
+@borrowing
+def _skipped(rejected: int, first_is_skipped: int) -> int:
+    """OpenCV skips the window after one that the first stage rejects. Bit 16 of the answer is for the next block.
+
+    So in a run of rejects, every other one is really tested. Adding 1 at its start clears a run.
+    """
+    rejected &= ~first_is_skipped
+    starts = rejected & ~(rejected << 1)
+    runs_from_even = rejected & ~(rejected + (starts & _EVEN_LANES))
+    tested = (runs_from_even & _EVEN_LANES) | (rejected & ~runs_from_even & ~_EVEN_LANES)
+    return tested << 1 | first_is_skipped
+
+
+@borrowing
+def _enqueue(queues: _Queues, stage: int, window: int) -> None:
+    queues.following[window] = queues.heads[stage]
+    queues.heads[stage] = window
+    queues.lengths[stage] += 1
+
+
+@borrowing
+def _dequeue(queues: _Queues, stage: int) -> int:
+    window: int = queues.heads[stage]
+    queues.heads[stage] = queues.following[window]
+    queues.lengths[stage] -= 1
+    return window
+
+
+@borrowing
+def _worth_going_on(program: Program, layout: Layout, stage: int, alive: int, cost_per_node: float) -> bool:
+    """Whether the windows left should take `stage` as they are, rather than be packed with others."""
+    if stage == len(program.thresholds):
+        return False
+    nodes = program.first_nodes[stage + 1] - program.first_nodes[stage]
+    packed_cost = layout.window_lines * layout.window_columns * _PACKING_PER_ENTRY + nodes * _NODE_PACKED / LANES
+    return bool(count_bits(alive) * packed_cost > nodes * cost_per_node)
+
+
+@borrowing
+def _run_row(program: Program, layout: Layout, band: _Band, row: int, queues: _Queues) -> None:
+    columns, skipped = band.gains.shape[1], 0
+    for column in range(0, columns, LANES):
+        first = row * columns + column
+        gains = load(band.gains, first)
+        alive, stage, skipped = ~as_bits(gains == 0) & _ALL_LANES, 0, skipped >> LANES
+        while alive and (stage == 0 or _worth_going_on(program, layout, stage, alive, _NODE_IN_PLACE)):
+            votes = stage_votes(program, stage, band.table, row * band.row_pitch + column, band.offsets, gains)
+            passed = as_bits(votes >= program.thresholds[stage])
+            if stage == 0:
+                skipped = _skipped(alive & ~passed, skipped)
+            alive &= passed & ~skipped
+            stage += 1
+            if stage == len(program.thresholds):
+                store(queues.votes, first, votes)
+        while alive:
+            _enqueue(queues, stage, first + lowest_bit(alive))
+            alive &= alive - 1
+
+
+@borrowing
+def _run_pack(program: Program, layout: Layout, band: _Band, first_stage: int, queues: _Queues, pack: _Pack) -> None:
+    count = min(queues.lengths[first_stage], LANES)
+    for lane in range(count):
+        pack.windows[lane] = _dequeue(queues, first_stage)
+        row, column = divmod(np.uint32(pack.windows[lane]), np.uint32(band.gains.shape[1]))
+        pack.origins[lane], pack.gains[lane] = row * band.row_pitch + column, band.gains[row, column]
+    for line in range(layout.window_lines):
+        for x in range(0, layout.window_columns, LANES):
+            place = (line * layout.window_columns + x) * LANES
+            transpose(band.table, pack.origins, line * band.pitch + x, pack.entries, place)
+    alive, stage = (1 << count) - 1, first_stage
+    while stage == first_stage or _worth_going_on(program, layout, stage, alive, _NODE_PACKED):
+        votes = stage_votes(program, stage, pack.entries, 0, layout.packed_offsets, load(pack.gains, 0))
+        store(pack.votes, 0, votes)
+        alive &= as_bits(votes >= program.thresholds[stage])
+        stage += 1
+    while alive:
+        lane = lowest_bit(alive)
+        _enqueue(queues, stage, pack.windows[lane])
+        queues.votes[pack.windows[lane]] = pack.votes[lane]
+        alive &= alive - 1
+
+
+@kernel
+def _passing_windows(program: Program, layout: Layout, band: _Band) -> tuple[Int64_1D, Int32_1D]:
+    """The windows that pass every stage, and their votes in the last."""
+    rows, windows, stages = len(band.gains), band.gains.size, len(program.thresholds)
+    heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
+    queues = _Queues(heads, lengths, np.empty(windows, np.int32), np.empty(windows, np.int32))
+    pack = _Pack(
+        aligned_zeros((layout.window_lines * layout.window_columns + LANES) * LANES),
+        np.zeros(LANES, np.int64),
+        np.zeros(LANES, np.int64),
+        np.zeros(LANES, np.float32),
+        np.empty(LANES, np.int32),
+    )
+    for row in range(rows):
+        _run_row(program, layout, band, row, queues)
+        for stage in range(1, stages):  # after every row, while its entries are still in the cache
+            while lengths[stage] >= (LANES if row < rows - 1 else 1):
+                _run_pack(program, layout, band, stage, queues, pack)
+    hits, votes = np.empty(lengths[stages], np.int64), np.empty(lengths[stages], np.int32)
+    for hit in range(len(hits)):
+        hits[hit] = _dequeue(queues, stages)
+        votes[hit] = queues.votes[hits[hit]]
+    return hits, votes
