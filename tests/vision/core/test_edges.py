@@ -10,7 +10,8 @@ from app.vision.core.edges import canny, link
 
 def disc(contrast, noise=0):
     image = cv2.circle(np.zeros((200, 240), np.uint8), (120, 100), 60, 255, cv2.FILLED, cv2.LINE_AA) / 255
-    return (90 + contrast * image + np.random.default_rng(0).normal(0, noise, image.shape)).astype(np.uint8)
+    grain = np.random.default_rng(0).normal(0, noise, image.shape)
+    return (90 + contrast * image + grain).clip(0, 255).astype(np.uint8)
 
 
 @pytest.mark.parametrize(("contrast", "noise", "sigma_px"), [(20, 0, 0), (25, 2, 1), (120, 15, 1), (40, 15, 4)])
