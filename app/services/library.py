@@ -1,15 +1,16 @@
 """From a name to a loaded model, whether shipped or a user's."""
 
 import logging
+import re
 import threading
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from app.services.cards import Card, Whole, features_type
+from app.services.cards import NAME_PATTERN, Card, Whole, features_type
 from app.services.errors import NameTakenError, NotFoundError
-from app.services.kinds import KINDS
+from app.services.kinds import KINDS, kind_names
 from app.services.model_file import SUFFIX, read_model
 from app.services.store.blobs import Blobs
 from app.services.store.database import Database
@@ -55,7 +56,7 @@ class Library:
     def model(self, name: str, accepts: tuple[type[Model], ...]) -> Model:
         whole = self.whole(name)
         if not isinstance(whole.model, accepts):
-            wanted = ", ".join(kind.name for kind in KINDS.values() if issubclass(kind.model, accepts))
+            wanted = ", ".join(kind_names(accepts))
             raise InputError(f"The model {name!r} is of the kind {whole.card.kind}; this takes one of: {wanted}.")
         return whole.model
 
@@ -84,6 +85,8 @@ class Library:
 
     def check_free(self, name: str, replace: bool) -> None:
         self._check_not_shipped(name)
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise InputError("A model's name is up to 64 letters, digits, dots, dashes or underscores.")
         if not replace and self.store.version(name):
             raise name_taken(name)
 

@@ -13,6 +13,8 @@ from typing import Any
 import numba
 from llvmlite.binding import get_host_cpu_name
 
+import app.services.kinds  # importing the tables registers every kernel
+import app.services.operations  # noqa: F401
 from app.vision.core.cpu import CORES
 from app.vision.core.kernel import KERNELS, signature
 from app.vision.core.kernel_cache import cache_folder

@@ -1,5 +1,6 @@
 """A dataset's files, from a zip or a folder, under tidy names. Nothing is extracted, so no path in a zip is trusted."""
 
+import os
 import re
 import unicodedata
 import zipfile
@@ -22,18 +23,24 @@ class File(NamedTuple):
     path: PurePosixPath
     size_bytes: int
     read: Callable[[], bytes]
+    on_disk: Path | None = None
 
 
 @contextmanager
 def opened(source: Path, settings: Settings) -> Iterator[list[File]]:
     """The files of a zip or a folder, in the natural order of their names."""
     if source.is_dir():
-        found = (path for path in source.glob("**/*") if path.is_file())
-        yield _tidy([File(tidy_path(str(p.relative_to(source))), p.stat().st_size, p.read_bytes) for p in found])
+        yield folder_files(source)
         return
     with source.open("rb") as file, open_zip(file, settings) as archive:
         members = (member for member in archive.infolist() if not member.filename.endswith(("/", "\\")))
         yield _tidy([File(tidy_path(_name(m)), m.file_size, partial(_read, archive, m)) for m in members])
+
+
+def folder_files(folder: Path) -> list[File]:
+    walk = os.walk(folder, followlinks=True)  # datasets often link to a shared folder of images
+    paths = filter(Path.is_file, (Path(parent, name) for parent, _, names in walk for name in names))
+    return _tidy([File(tidy_path(str(p.relative_to(folder))), p.stat().st_size, p.read_bytes, p) for p in paths])
 
 
 def open_zip(file: BinaryIO, settings: Settings) -> zipfile.ZipFile:

@@ -1,5 +1,6 @@
 """A dataset's images: checking that each can be read, and finding the one that an annotation means."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
@@ -28,11 +29,13 @@ class Listed(NamedTuple):
     """Its EXIF orientation."""
 
 
+def may_be_image(file: File) -> bool:
+    return file.path.suffix.lower() not in _TEXT_SUFFIXES and _MASK_FOLDERS.isdisjoint(file.path.parts)
+
+
 def readable_images(files: Sequence[File], settings: Settings, notes: Notes, progress: Progress) -> list[Listed]:
     """Each is decoded once, as small as its format allows, so that a damaged one can't stop training half way."""
-    candidates = [
-        f for f in files if f.path.suffix.lower() not in _TEXT_SUFFIXES and not _MASK_FOLDERS & {*f.path.parts}
-    ]
+    candidates = list(filter(may_be_image, files))
     done = count(1)
 
     def check(file: File) -> Listed | InputError:
@@ -95,7 +98,7 @@ def _likeness(path: PurePosixPath, wanted: PurePosixPath, source: PurePosixPath)
     return (
         sum(folder in wanted.parts for folder in folders),
         sum(folder in source.parts for folder in folders),
-        sum(folder in source.name for folder in folders),  # instances_train.json and train/
+        sum(folder in re.split(r"[-_. ]", source.name) for folder in folders),  # instances_train.json and train/
         path.name.casefold() == wanted.name.casefold(),
         -len(folders),
     )

@@ -1,0 +1,1 @@
+"""What the command line does, on the same services as the routers."""
