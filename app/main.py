@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from app.routers import capabilities, examples, health, jobs, models, train
+from app.routers import capabilities, examples, health, jobs, models, playground, train
 from app.services.service import Service
 from app.settings import Settings
 from app.web.access import Access
@@ -44,6 +44,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     for router in (*capabilities.routers, train.router, jobs.router, models.router, examples.router, health.router):
         app.include_router(router)
+    playground.add_to(app)
     answer_errors_as_problems(app)
     declare_key(app)
     # A request meets these from the last to the first.

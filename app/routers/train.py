@@ -67,4 +67,5 @@ for _kind, _trainer in TRAINERS.items():
         name=f"train_{_kind.replace('-', '_')}",
         summary=_trainer.description.partition("\n")[0],
         description=_trainer.description,
+        openapi_extra={"x-dataset": _trainer.data.name.lower()},
     )

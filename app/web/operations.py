@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, create_model
 from starlette.datastructures import UploadFile
 
+from app.services.kinds import kind_names
 from app.services.operation import Operation
 from app.services.operations import OPERATIONS
 from app.services.runner import NamedFile
@@ -30,6 +31,7 @@ def capability_router(capability: str) -> APIRouter:
                 description=operation.description,
                 response_model=_with_image(operation.result) if "image" in operation.uploads else operation.result,
                 responses=binary(*operation.media_types),
+                openapi_extra={"x-model-kinds": kind_names(operation.model.accepts)} if operation.model else None,
             )
     return router
 
