@@ -1,6 +1,6 @@
 """What a cascade is made of: stages of small trees, whose nodes test Haar or LBP features of a window."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,6 +21,7 @@ def _require(condition: object, problem: str) -> None:
 class HaarTests(Record):
     """A node goes left if its weighted sum of rectangles, over the window's contrast, is below its threshold."""
 
+    kind: Literal["haar"] = "haar"
     rectangles: Int32_3D
     """Three to a node, as in `core.integral`. An unused one is all zeros."""
     weights: Float32_2D
@@ -45,6 +46,7 @@ class HaarTests(Record):
 class LbpTests(Record):
     """A node goes left if the pattern of a 3×3 grid of cells is in its subset (Liao et al. 2007)."""
 
+    kind: Literal["lbp"] = "lbp"
     cells: Int32_2D
     """The grid's top-left cell: x, y, width, height."""
     subsets: Int32_2D
@@ -76,7 +78,7 @@ class Stages(Record):
     """Each node's left and right child, counted from its tree's root. 0 is a leaf."""
     votes: Float32_2D
     """The vote of each child that is a leaf."""
-    tests: HaarTests | LbpTests
+    tests: HaarTests | LbpTests = Field(discriminator="kind")
 
     @model_validator(mode="after")
     def _is_safe_to_run(self) -> Self:
