@@ -88,6 +88,8 @@ class ImageFile:
             image.draft(None if colour else "L", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
             if _is_deep_for_pillow(image):
                 layers = _to_8_bits(_decode_deep(self.data), self.bit_depth)
+            elif _is_whole_colour_jpeg(image, self._header[0]):  # a quarter faster than through Pillow's copies
+                layers = _imdecode(self.data, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
             elif image.mode.startswith(("I", "F")):
                 layers = _to_8_bits(np.asarray(image), self.bit_depth)
             else:
@@ -141,10 +143,19 @@ def _is_deep_for_pillow(image: Image.Image) -> bool:
     return bool(codec == "ppm" and arguments[-1] > 255) or (image.mode in ("RGB", "RGBA") and ";16" in str(arguments))
 
 
-def _decode_deep(data: bytes) -> Array:
-    layers = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+def _is_whole_colour_jpeg(image: Image.Image, stored_size: tuple[int, int]) -> bool:
+    return image.format in ("JPEG", "MPO") and image.mode == "RGB" and image.size == stored_size
+
+
+def _imdecode(data: bytes, flags: int) -> Array:
+    layers = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if layers is None:
         raise ValueError("its pixels can't be decoded")
+    return layers
+
+
+def _decode_deep(data: bytes) -> Array:
+    layers = _imdecode(data, cv2.IMREAD_UNCHANGED)
     if layers.ndim == 2:
         return layers
     return cv2.cvtColor(layers, cv2.COLOR_BGR2RGB if layers.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
