@@ -21,11 +21,10 @@ ROUND_S = 0.25
 
 
 class Server:
-    def __init__(self, url, process):
-        self.url, self.process = url, process
-        self.http = httpx2.Client(base_url=url, timeout=600, trust_env=False)
+    def __init__(self, http, process=None):
+        self.http, self.process = http, process
 
-    def send(self, route, method="POST", **fields):
+    def send(self, route, method="POST", headers=None, **fields):
         """Bytes and (name, bytes) pairs go as files, and lists as repeated fields."""
         files, data = [], {}
         for field, given in fields.items():
@@ -34,7 +33,7 @@ class Server:
                     files.append((field, value if isinstance(value, tuple) else (field, value)))
                 else:
                     data.setdefault(field, []).append(value)
-        return self.http.request(method, f"/v1/{route}", files=files or None, data=data or None)
+        return self.http.request(method, f"/v1/{route}", files=files or None, data=data or None, headers=headers)
 
     def call(self, route, method="POST", **fields):
         answer = self.send(route, method, **fields)
@@ -47,11 +46,18 @@ class Server:
         with ThreadPoolExecutor(CORES) as pool:
             return list(pool.map(lambda fields: self.call(route, **fields), requests))
 
-    def result(self, route, **fields):
-        job = self.call(route, **fields)
+    def finished(self, job, within_s=1800):
+        deadline = time.monotonic() + within_s
         while job["status"] in ("queued", "running"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(job)
             time.sleep(0.05)
             job = self.call(f"jobs/{job['id']}", "GET")
+        return job
+
+    def result(self, route, **fields):
+        """The result of a job, which must succeed."""
+        job = self.finished(self.call(route, **fields))
         if job["status"] != "succeeded":
             raise RuntimeError(f"{route}: {job}")
         return job["result"]
@@ -128,10 +134,11 @@ def started(command, **environment):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("a+") as log:
         variables = os.environ | {"KEENSIGHT_DATA_DIR": folder} | environment
         process = subprocess.Popen([*command, "--port", str(port)], env=variables, stderr=log, process_group=0)
-        server = Server(f"http://127.0.0.1:{port}", process)
+        process.log = log
+        server = Server(httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False), process)
         try:
             while not _is_ready(server):
                 if process.poll() is not None:

@@ -1,6 +1,7 @@
 """Calling the service as a user does, and making the files that they would send."""
 
 import io
+import sys
 import time
 import zipfile
 from contextlib import contextmanager
@@ -12,23 +13,15 @@ from PIL import Image
 
 from app.main import create_app
 from app.settings import Settings
+from benchmarks.harness import Server, started
+
+KEENSIGHT = [sys.executable, "-m", "app"]
 
 
-class Api:
-    def __init__(self, http):
-        self.http = http
-
+class Api(Server):
     def send(self, route, method="POST", headers=None, **fields):
         """Arrays go as PNG files, bytes and (name, content) pairs as files, lists as repeated fields."""
-        files, data = [], {}
-        for field, given in fields.items():
-            for value in given if isinstance(given, list) else [given]:
-                name, content = value if isinstance(value, tuple) else (field, value)
-                if isinstance(content, np.ndarray | bytes):
-                    files.append((field, (name, encode(content))))
-                else:
-                    data.setdefault(field, []).append(content)
-        return self.http.request(method, f"/v1/{route}", files=files or None, data=data or None, headers=headers)
+        return super().send(route, method, headers, **{field: _sendable(value) for field, value in fields.items()})
 
     def call(self, route, method="POST", **fields):
         """The answer as JSON, pixels, named arrays or bytes. It must be a success."""
@@ -47,20 +40,6 @@ class Api:
         assert answer.headers["content-type"] == "application/problem+json", answer.text
         return answer.status_code, answer.json()["detail"]
 
-    def finished(self, job, within_s=300):
-        deadline = time.monotonic() + within_s
-        while job["status"] in ("queued", "running"):
-            assert time.monotonic() < deadline, job
-            time.sleep(0.05)
-            job = self.call(f"jobs/{job['id']}", "GET")
-        return job
-
-    def result(self, route, **fields):
-        """The result of a job, which must succeed."""
-        job = self.finished(self.call(route, **fields))
-        assert job["status"] == "succeeded", job
-        return job["result"]
-
     def train(self, kind, **fields):
         """The new model's card."""
         return self.result(f"train/{kind}", **{"name": f"test-{uuid4().hex[:8]}", **fields})
@@ -71,9 +50,33 @@ def serving(data_dir, **settings):
     """Only one service in a process can run jobs; give any other `run_jobs=False`."""
     app = create_app(Settings(data_dir=data_dir, **settings))
     with TestClient(app, base_url="http://127.0.0.1", client=("127.0.0.1", 50000)) as http:
-        while not http.get("/readyz").is_success:
-            time.sleep(0.02)
+        eventually(lambda: http.get("/readyz").is_success, within_s=900)
         yield Api(http)
+
+
+@contextmanager
+def running(data_dir, *arguments, **settings):
+    """`keensight serve` as a process of its own, which is killed with its children when the block ends."""
+    with started([*KEENSIGHT, "serve", *arguments], **variables(data_dir=data_dir, **settings)) as server:
+        yield Api(server.http, server.process)
+
+
+def variables(**settings):
+    return {f"KEENSIGHT_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def eventually(condition, within_s=60):
+    deadline = time.monotonic() + within_s
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return outcome
+
+
+def _sendable(value):
+    if isinstance(value, list | tuple):
+        return type(value)(map(_sendable, value))
+    return encode(value) if isinstance(value, np.ndarray) else value
 
 
 def encode(image, format="PNG", **options):

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 from uuid import uuid4
 
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 from pydantic import Field
 
 from app.services.cards import ExampleCard, Text
@@ -52,7 +52,7 @@ def list_examples(
     return _examples(request, name).page(offset, limit, **({"label": label} if label else {}))
 
 
-@router.delete("/models/{name}/examples", status_code=204)
+@router.delete("/models/{name}/examples", status_code=204, response_class=Response)
 def remove_label(request: Request, name: str, label: Annotated[Text, Query(description="The label to erase.")]) -> None:
     """Erase every example of one label."""
     _examples(request, name).remove(label=label)
@@ -64,7 +64,7 @@ def get_example(request: Request, name: str, id: Text) -> ExampleCard:
     return _examples(request, name).get(id)
 
 
-@router.delete("/models/{name}/examples/{id:path}", status_code=204)
+@router.delete("/models/{name}/examples/{id:path}", status_code=204, response_class=Response)
 def remove_example(request: Request, name: str, id: Text) -> None:
     """Erase one example."""
     _examples(request, name).remove(id=id)

@@ -5,9 +5,7 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 
 from app.services.cards import Card, Name
-from app.services.errors import NotFoundError
 from app.services.jobs.orders import Replace
-from app.services.kinds import KINDS
 from app.services.model_file import export
 from app.services.rendering import PNG, png
 from app.vision.core.options import Options
@@ -54,29 +52,29 @@ async def import_model(request: Request, name: Name, form: ImportForm) -> Card:
     return card
 
 
-@router.delete("/models/{name}", status_code=204)
+@router.delete("/models/{name}", status_code=204, response_class=Response)
 def delete_model(request: Request, name: str) -> None:
     """Erase a model and its examples."""
     service_of(request).library.delete(name)
 
 
 @router.get("/models/{name}/file", response_class=Response, responses=binary(_FILE))
-def export_model(
+async def export_model(
     request: Request,
     name: str,
     format: Annotated[str, Query(description="`opencv` gives a Viola-Jones cascade as OpenCV's XML.")] = "keensight",
 ) -> Response:
     """The whole model as one file."""
-    content, suffix = export(service_of(request).library.whole(name), format)
+    library = service_of(request).library
+    (content, suffix), _ = await computed(request, lambda: export(library.whole(name), format))
     return Response(
         content, media_type=_FILE, headers={"Content-Disposition": f'attachment; filename="{name}{suffix}"'}
     )
 
 
 @router.get("/models/{name}/picture", response_class=Response, responses=binary(PNG))
-def get_model_picture(request: Request, name: str) -> Response:
+async def get_model_picture(request: Request, name: str) -> Response:
     """What the model has learned, as a PNG."""
-    card, model, _ = service_of(request).library.whole(name)
-    if not (draw := KINDS[card.kind].picture):
-        raise NotFoundError(f"A model of the kind {card.kind} has no picture.")
-    return Response(png(draw(model)), media_type=PNG)
+    library = service_of(request).library
+    picture, _ = await computed(request, lambda: png(library.whole(name).picture()))
+    return Response(picture, media_type=PNG)

@@ -5,7 +5,9 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 
 from pydantic import Field, JsonValue
 
-from app.services.kinds import kind_of
+from app.services.errors import NotFoundError
+from app.services.kinds import KINDS, kind_of
+from app.vision.core.arrays import Pixels
 from app.vision.core.model import Collection, Example, Model, Trained
 from app.vision.core.records import Record
 
@@ -52,6 +54,11 @@ class Whole(NamedTuple):
         model, kind = trained.model, kind_of(trained.model).name
         facts = {"classes": model.classes, "quality": trained.quality, "notes": trained.notes} | card
         return cls(Card(name=name, kind=kind, created=datetime.now(UTC), **facts), model, tuple(trained.examples))
+
+    def picture(self) -> Pixels:
+        if not (draw := KINDS[self.card.kind].picture):
+            raise NotFoundError(f"A model of the kind {self.card.kind} has no picture.")
+        return draw(self.model)
 
     def filled(self) -> "Whole":
         """With a collection holding its examples, as it is served."""

@@ -53,7 +53,12 @@ class Access:
         client_is_local = not scope.get("client") or is_loopback(scope["client"][0])
         if not client_is_local or not is_loopback(_host_name(host)):
             return problem(403, "With no key, only localhost is served; set KEENSIGHT_API_KEY to serve other names.")
-        if origin is not None and origin != f"{scope['scheme']}://{host}" and origin not in self._settings.cors_origins:
+        if origin is None:  # browsers send none when a page embeds a picture, such as a model's
+            embedded = headers.get("sec-fetch-mode") == "no-cors"
+            foreign = embedded and headers.get("sec-fetch-site") != "same-origin"
+        else:
+            foreign = origin not in (f"{scope['scheme']}://{host}", *self._settings.cors_origins)
+        if foreign:
             return problem(403, "Pages from other origins are refused; list this one in KEENSIGHT_CORS_ORIGINS.")
         return None
 

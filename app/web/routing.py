@@ -56,8 +56,13 @@ async def computed(request: Request, work: Callable[[], Outcome]) -> tuple[Outco
     submitted = workers.pool.submit(timed)
     outcome = asyncio.wrap_future(submitted)
     if workers.admitted > workers.count:
-        leaving = asyncio.ensure_future(request.receive())
+        leaving = asyncio.ensure_future(_disconnection(request))
         await asyncio.wait((outcome, leaving), return_when=asyncio.FIRST_COMPLETED)
         if not leaving.cancel() and submitted.cancel():
             raise BusyError("The client left while the request was waiting.")
     return await outcome
+
+
+async def _disconnection(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -18,6 +18,9 @@ MOST_FILES = 1_000_000
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "__pycache__"}
 _NAME_IS_UTF8, _ENCRYPTED = 0x800, 0x1
 
+Source = Path | BinaryIO
+"""A folder or a zip."""
+
 
 class File(NamedTuple):
     path: PurePosixPath
@@ -27,12 +30,12 @@ class File(NamedTuple):
 
 
 @contextmanager
-def opened(source: Path, settings: Settings) -> Iterator[list[File]]:
+def opened(source: Source, settings: Settings) -> Iterator[list[File]]:
     """The files of a zip or a folder, in the natural order of their names."""
-    if source.is_dir():
+    if isinstance(source, Path) and source.is_dir():
         yield folder_files(source)
         return
-    with source.open("rb") as file, open_zip(file, settings) as archive:
+    with source.open("rb") if isinstance(source, Path) else source as file, open_zip(file, settings) as archive:
         members = (member for member in archive.infolist() if not member.filename.endswith(("/", "\\")))
         yield _tidy([File(tidy_path(_name(m)), m.file_size, partial(_read, archive, m)) for m in members])
 

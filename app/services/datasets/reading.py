@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from app.services.datasets.boxes import boxed_photos, with_classes
-from app.services.datasets.files import File, opened
+from app.services.datasets.files import File, Source, opened
 from app.services.datasets.images import Listed, readable_images
 from app.services.datasets.labels import labelled_photos
 from app.services.datasets.notes import Notes
@@ -28,7 +27,7 @@ class Dataset(NamedTuple):
 
 @contextmanager
 def read_dataset(
-    sources: Mapping[str, Path], data: Data, classes: Sequence[str], settings: Settings, progress: Progress
+    sources: Mapping[str, Source], data: Data, classes: Sequence[str], settings: Settings, progress: Progress
 ) -> Iterator[Dataset]:
     """`sources` has the `dataset`, and perhaps `backgrounds`. Photos can be read until the block ends."""
     notes = Notes()

@@ -130,15 +130,13 @@ class JobBoard:
         return self.job(id)
 
     def sweep(self) -> None:
-        """Delete the blobs that a crash left unlisted."""
-        old = self.blobs.unchanged_for(_LONGEST_SAVE)
+        self.blobs.sweep(_LONGEST_SAVE, self._listed_blobs)
+
+    def _listed_blobs(self) -> set[str]:
         with self.database.transaction() as connection:
-            orders = connection.scalars(select(jobs.c.order).where(_UNFINISHED))
-            listed = {blob for order in orders for blob in order["blobs"].values()}
-            listed |= set(connection.scalars(select(jobs.c.picture)))
-        # An empty database beside a full store is a wrong setting more often than it is litter.
-        if listed := listed | self._store.listed_blobs():
-            self.blobs.discard(old - listed)
+            orders = connection.scalars(select(jobs.c.order).where(_UNFINISHED)).all()
+            pictures = connection.scalars(select(jobs.c.picture).where(jobs.c.picture.is_not(None))).all()
+        return {*pictures, *(blob for order in orders for blob in order["blobs"].values()), *self._store.listed_blobs()}
 
     def _end(self, id: str, **values: str) -> None:
         order = self.order(id)

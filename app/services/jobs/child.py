@@ -6,7 +6,6 @@ import os
 import signal
 import threading
 import time
-from pathlib import Path
 
 from app.services.errors import StorageError
 from app.services.jobs.board import JobBoard
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 _REPORT_EVERY_S = 0.2
 
 
-def run_job(settings: Settings, id: str, scratch: Path) -> None:
+def run_job(settings: Settings, id: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which hands the job on
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
@@ -32,7 +31,7 @@ def run_job(settings: Settings, id: str, scratch: Path) -> None:
     board = JobBoard(settings, library)
     try:
         order = board.order(id)
-        sources = {field: board.blobs.as_file(blob, scratch) for field, blob in order.blobs.items()}
+        sources = {field: board.blobs.open(blob) for field, blob in order.blobs.items()}
         with working():
             outcome = carry_out(order, sources, library, settings, _reporter(board, id))
         board.succeed(id, outcome)

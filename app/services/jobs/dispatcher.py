@@ -78,7 +78,7 @@ class Dispatcher:
             try:
                 if supervise(self._settings, self._board, id, self._stopping):
                     return
-            except (StorageError, OSError):
+            except (StorageError, OSError, EOFError):
                 log.exception("Job %s can't run now; trying again.", id)
             if self._stopping.wait(_BEAT_S):
                 raise SystemExit  # DBOS records no outcome for this, so the workflow stays pending

@@ -1,12 +1,12 @@
 """What a job is asked to do, and doing it. The command line carries orders out directly, with no job."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, JsonValue, create_model
 
 from app.services.cards import Name, Whole
+from app.services.datasets.files import Source
 from app.services.datasets.reading import Dataset, read_dataset
 from app.services.kind import Data, Evaluator, Trainer
 from app.services.kinds import KINDS
@@ -67,7 +67,7 @@ def evaluation_order(name: str, classes: str | None, library: Library) -> Order:
 
 
 def carry_out(
-    order: Order, sources: Mapping[str, Path], library: Library, settings: Settings, progress: Progress
+    order: Order, sources: Mapping[str, Source], library: Library, settings: Settings, progress: Progress
 ) -> Outcome:
     """`sources` has the zip or folder of the `dataset`, and perhaps of `backgrounds`."""
 

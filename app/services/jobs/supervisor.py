@@ -3,8 +3,6 @@
 import multiprocessing
 import signal
 import threading
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from app.services.jobs.board import JobBoard
 from app.services.jobs.child import run_job
@@ -25,17 +23,16 @@ def supervise(settings: Settings, board: JobBoard, id: str, stopping: threading.
     for _ in range(_MOST_KILLS):
         if (attempt := board.begin(id)) is None:
             return True
-        with TemporaryDirectory(prefix="keensight-job-") as scratch:
-            child = _processes.Process(target=run_job, args=(settings, id, Path(scratch)), daemon=True)
-            child.start()
-            try:
-                while child.is_alive() and not stopping.is_set() and board.is_running(id, attempt):
-                    child.join(_POLL_S)
-                if board.job(id).status == "succeeded":
-                    child.join()  # it is deleting what the model replaced
-            finally:
-                child.kill()
-                child.join()
+        child = _processes.Process(target=run_job, args=(settings, id), daemon=True)
+        child.start()
+        try:
+            while child.is_alive() and not stopping.is_set() and board.is_running(id, attempt):
+                child.join(_POLL_S)
+            if board.job(id).status == "succeeded":
+                child.join()  # it is deleting what the model replaced
+        finally:
+            child.kill()
+            child.join()
         if not board.is_running(id, attempt):
             return True
         if stopping.wait(_POLL_S):

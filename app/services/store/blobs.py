@@ -1,7 +1,10 @@
 """Immutable files under random keys, in a folder or on S3. Rows in SQL say which are in use."""
 
 import logging
-from collections.abc import Iterable, Iterator
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,6 +19,8 @@ from app.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_OUR_KEY = re.compile("[0-9a-f]{32}")  # a bucket may hold other files too
+
 
 class Blobs:
     def __init__(self, settings: Settings) -> None:
@@ -26,6 +31,9 @@ class Blobs:
         key = uuid4().hex
         with _explained():
             self._store.put(key, content, max_concurrency=2)
+            if self._folder and os.name == "posix":
+                _flush(self._folder / key)  # or a power cut could keep the row and lose its blob
+                _flush(self._folder)
         return key
 
     def get(self, key: str) -> bytes:
@@ -33,16 +41,17 @@ class Blobs:
         with _explained():
             return bytes(self._store.get(key).bytes())
 
-    def as_file(self, key: str, scratch: Path) -> Path:
-        """The blob's own file, or else a download in `scratch`."""
-        if self._folder:
-            return self._folder / key
-        with _explained(), (scratch / key).open("wb") as file:
-            file.writelines(self._store.get(key))
-        return scratch / key
+    def open(self, key: str) -> BinaryIO:
+        """The blob's own file, or else a download that is gone when the process is."""
+        with _explained():
+            if self._folder:
+                return (self._folder / key).open("rb")
+            download = tempfile.TemporaryFile()  # noqa: SIM115
+            download.writelines(self._store.get(key))
+            return download
 
     def discard(self, keys: Iterable[str]) -> None:
-        """Delete blobs that nothing lists any more. Any that resist are left for `unchanged_for` to find."""
+        """Delete blobs that nothing lists any more. Any that resist are left for `sweep`."""
         for key in keys:
             try:
                 with suppress(FileNotFoundError), _explained():
@@ -50,12 +59,26 @@ class Blobs:
             except StorageError as error:
                 log.warning("A blob could not be deleted yet: %s", error)
 
-    def unchanged_for(self, age: timedelta) -> set[str]:
-        """Only keys of our own making, since a bucket may hold other files too."""
+    def sweep(self, age: timedelta, listed: Callable[[], set[str]]) -> None:
+        """Delete the blobs, and the halves of blobs, that a crash left unlisted at least `age` ago."""
         before = datetime.now(UTC) - age
         with _explained():
-            found = {entry["path"] for page in self._store.list() for entry in page if entry["last_modified"] < before}
-        return {key for key in found if len(key) == 32 and set(key) <= set("0123456789abcdef")}
+            old = {entry["path"] for page in self._store.list() for entry in page if entry["last_modified"] < before}
+            for half in self._folder.glob("*#*") if self._folder else ():
+                with suppress(FileNotFoundError):
+                    if half.stat().st_mtime < before.timestamp():
+                        half.unlink()
+        # An empty database beside a full store is a wrong setting more often than it is litter.
+        if in_use := listed():
+            self.discard(filter(_OUR_KEY.fullmatch, old - in_use))
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

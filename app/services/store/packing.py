@@ -50,7 +50,7 @@ def unpack(record_type: type[Packed], data: bytes) -> Packed:
             return record_type.model_validate(json.loads(arrays["fields"].tobytes(), object_hook=restore))
     except Exception as error:  # the bytes are untrusted, and zipfile, NumPy, json and validators each fail their way
         cause = explain(error.errors()) if isinstance(error, ValidationError) else error
-        raise InputError(f"The model's data is damaged: {cause}") from None
+        raise InputError(f"The model's data is damaged ({cause}).") from None
 
 
 def _finite(array: Array) -> Array:
