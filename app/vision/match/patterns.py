@@ -1,0 +1,63 @@
+"""From uploaded templates to what is searched for, and from the poses found back to an answer."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from app.vision.core.arrays import Pixels, Uint8_2D
+from app.vision.core.errors import InputError
+from app.vision.core.images import Cutout
+from app.vision.match.candidates import uncovered
+from app.vision.match.poses import SCORE, Match, Matches, NearMiss, PoseOptions, as_match
+from app.vision.match.search import Found
+
+
+class Pattern(NamedTuple):
+    """A template without its transparent margin, which may lie outside the image or over another match."""
+
+    name: str
+    pixels: Pixels
+    shown: Uint8_2D | None
+    """255 where a pixel counts, or None if all do."""
+    whole_size: tuple[int, int]
+    whole_middle: tuple[float, float]
+    """The middle of the template as uploaded, measured from the middle of `pixels`."""
+
+    @classmethod
+    def of(cls, template: Cutout) -> "Pattern":
+        name, pixels, alpha = template
+        height, width = pixels.shape[:2]
+        if alpha is None:
+            return cls(name, pixels, None, (width, height), (0, 0))
+        if not alpha.any():
+            raise InputError(f"The template '{name}' is wholly transparent; make the part to look for opaque.")
+        # A pixel that is partly transparent takes on its background, which is unknown.
+        shown = (alpha >= 0.9 * alpha.max()) * np.uint8(255)
+        x, y, columns, rows = cv2.boundingRect(shown)
+        pixels, shown = (array[y : y + rows, x : x + columns].copy() for array in (pixels, shown))
+        middle = (width - columns) / 2 - x, (height - rows) / 2 - y
+        return cls(name, pixels, None if shown.all() else shown, (width, height), middle)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+
+def report(patterns: Sequence[Pattern], found: Sequence[Found], options: PoseOptions) -> Matches:
+    """Where templates of like size claim one place, the best has it. A small one may lie within a large one."""
+    missed = not any(len(each.poses) for each in found)
+    groups = [each.near_miss if missed else each.poses for each in found]
+    poses, owners = np.concatenate(groups), np.arange(len(groups)).repeat([len(group) for group in groups])
+    order = np.argsort(-poses[:, SCORE], kind="stable")
+    if len(patterns) > 1:
+        sizes = np.array([pattern.size for pattern in patterns], np.float64)[owners[order]]
+        order = order[uncovered(poses[order], sizes, float(options.max_overlap), options.limit)]
+    matches: list[Match] = []
+    for row in order:
+        pattern = patterns[owners[row]]
+        matches.append(as_match(poses[row], pattern.name, pattern.whole_size, pattern.whole_middle))
+    if missed and matches:
+        return Matches(matches=[], best_rejected=NearMiss(score=matches[0].score, box=matches[0].box))
+    return Matches(matches=matches)

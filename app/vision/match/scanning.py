@@ -1,0 +1,87 @@
+"""The first step of the pose search: score a grid of all positions, angles and scales, and keep its peaks."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from app.vision.core.arrays import Float64_1D, Float64_2D
+from app.vision.core.cpu import spread
+from app.vision.core.errors import LimitError
+from app.vision.match.candidates import best_first, peaks
+from app.vision.match.scorers import GRID_TRAVEL, Scanner, Scorer
+
+_MOST_WORK = 5e11  # multiplications: some twenty seconds of one core
+_WORK_PER_MAP, _WORK_PER_SCORE = 1e6, 40  # what they cost however small the template is
+_BAND_PIXELS = 40_000  # a band's sums stay in the cache
+_ANGLES_PER_SWEEP = 16
+_MOST_CANDIDATES, _LEAST_PER_SWEEP = 400_000, 100
+
+
+class _Sweep(NamedTuple):
+    """A piece of the scan. The pieces don't depend on the number of cores, so neither does the answer."""
+
+    scanner: Scanner
+    rows: range
+    angles: Float64_1D
+
+
+class Scan:
+    def __init__(self, scorer: Scorer, fineness: int) -> None:
+        self._range = scorer.range
+        self.scanners = [scorer.scanner(self._range.max_scale, fineness)]
+        if self._range.zooms:
+            scales = self._range.scales(GRID_TRAVEL / self.scanners[0].radius)
+            self.scanners = [scorer.scanner(scale, fineness) for scale in scales.tolist()]
+        self.image_pixels = math.prod(self.scanners[0].shape) * self.scanners[0].step_px ** 2
+        self.is_finest = all(scanner.step_px == 1 for scanner in self.scanners)
+        self._grids = [(each, _bands(each), self._range.angles(GRID_TRAVEL / each.radius)) for each in self.scanners]
+        self.work = sum(
+            len(angles) * (math.prod(scanner.shape) * (scanner.work + _WORK_PER_SCORE) + len(bands) * _WORK_PER_MAP)
+            for scanner, bands, angles in self._grids
+        )
+
+    def candidates(self, least_score: float) -> Float64_2D:
+        """The poses that may be refined to `least_score`, best first, and each map's best in case it is a near miss."""
+        if self.work > _MOST_WORK:
+            raise LimitError(
+                f"This search needs {self.work:.1e} operations for one template, and the limit is {_MOST_WORK:.0e}; "
+                "narrow the angles or scales, set `roi`, or use the pyramid search with a larger template."
+            )
+        sweeps = [
+            _Sweep(scanner, rows, run)
+            for scanner, bands, angles in self._grids
+            for run in np.array_split(angles, math.ceil(len(angles) / _ANGLES_PER_SWEEP))
+            for rows in bands
+        ]
+        most = max(_MOST_CANDIDATES // len(sweeps), _LEAST_PER_SWEEP)
+        return best_first(np.concatenate(spread(lambda sweep: _peaks_of(sweep, least_score, most), sweeps)))
+
+
+def _bands(scanner: Scanner) -> list[range]:
+    height, width = scanner.shape
+    count = math.ceil(height / max(_BAND_PIXELS / width, 6 * scanner.radius))
+    return [range(height * band // count, height * (band + 1) // count) for band in range(count)]
+
+
+def _peaks_of(sweep: _Sweep, least_score: float, most: int) -> Float64_2D:
+    scanner, rows, angles = sweep
+    floor, maps = scanner.floor(least_score), scanner.maps(rows, angles)
+    indices, peak_scores = [], []
+    before = scores = next(maps)
+    for _ in angles:
+        after = next(maps, scores)
+        indices.append(peaks(before, scores, after, max(min(floor, float(scores.max())), 1e-3), scanner.tie))
+        peak_scores.append(scores.take(indices[-1]))
+        before, scores = scores, after
+    y, x = np.divmod(np.concatenate(indices), scores.shape[1])
+    poses = np.column_stack(
+        [
+            (x + scanner.phase[0]) * scanner.step_px,
+            (y + rows.start + scanner.phase[1]) * scanner.step_px,
+            angles.repeat([len(found) for found in indices]),
+            np.full(len(x), scanner.scale),
+            np.concatenate(peak_scores),
+        ]
+    )
+    return best_first(poses)[:most].copy() if len(poses) > most else poses

@@ -1,0 +1,55 @@
+"""Template matching: find every copy of a pattern by comparing its pixels with the image's."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from app.vision.core.arrays import Pixels
+from app.vision.core.cpu import spread
+from app.vision.core.images import Cutout, as_grey
+from app.vision.match.colour import Colours, distance_from, one_colour
+from app.vision.match.correlation import Correlation
+from app.vision.match.levels import Levels
+from app.vision.match.metrics import Metric, MetricName
+from app.vision.match.patches import Patches
+from app.vision.match.patterns import Pattern, report
+from app.vision.match.poses import Matches, PoseOptions, PoseRange
+from app.vision.match.search import search
+
+
+class TemplateOptions(PoseOptions):
+    metric: MetricName = "correlation"
+    """`correlation` (the coefficient) ignores brightness and contrast, and `cross-correlation` only gain. Choose
+    `squared-difference` when grey levels must agree, or `absolute-difference` to forgive a few wrong pixels too."""
+    ignore_colour: bool = False
+    """Set it to match on brightness alone. Otherwise a different colour lowers the score, if both files have colour."""
+    search: Literal["pyramid", "exhaustive"] = "pyramid"
+    """`exhaustive` scores every position at full size, by FFT: far slower, for checking a doubtful miss."""
+
+
+def match_template(image: Pixels, template: Sequence[Cutout], options: TemplateOptions) -> Matches:
+    """Find every copy of each template, to a fraction of a pixel, at any angle and scale in the range given."""
+    patterns, brightness = [Pattern.of(cutout) for cutout in template], Levels(as_grey(image))
+    found = spread(lambda pattern: search(_scorer(image, brightness, pattern, options), options), patterns)
+    return report(patterns, found, options)
+
+
+def _scorer(image: Pixels, brightness: Levels, pattern: Pattern, options: TemplateOptions) -> Correlation:
+    """The search runs on one plane: brightness, unless that would not show the pattern."""
+    allowed = PoseRange.of(options, pattern.name, pattern.size, (brightness.width, brightness.height))
+    in_colour = image.ndim == pattern.pixels.ndim == 3 and not options.ignore_colour
+    levels, plane, metric_name, rescore = brightness, as_grey(pattern.pixels), options.metric, None
+    if colour := one_colour(pattern.pixels if in_colour else plane, pattern.shown):
+        levels, plane = Levels(distance_from(colour, image if in_colour else levels.at(1))), np.zeros_like(plane)
+        if metric_name != "absolute-difference":  # nothing correlates with a constant
+            metric_name = "squared-difference"
+    elif in_colour:
+        colours = Colours(pattern.pixels, pattern.shown)
+        rescore = partial(colours.lower_scores, image)
+        if (mix := colours.hidden_contrast()) is not None:
+            levels, plane = Levels(cv2.transform(image, mix)), cv2.transform(pattern.pixels, mix)
+    metric = Metric.of(metric_name, plane.ravel() if pattern.shown is None else plane[pattern.shown > 0])
+    return Correlation(levels, Patches(plane, pattern.shown), metric, allowed, options.search == "exhaustive", rescore)
