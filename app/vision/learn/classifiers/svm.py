@@ -1,0 +1,71 @@
+"""Support vector machines with a Gaussian kernel, one class against the rest (Cortes and Vapnik, 1995).
+
+The loss is the squared hinge, solved by coordinate descent on the dual (Hsieh et al., 2008). There is no intercept:
+every output rests at -1 far from the examples, so that what resembles nothing belongs to no class.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D
+from app.vision.core.cpu import spread
+from app.vision.core.errors import LimitError
+from app.vision.core.kernel import kernel
+from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, squared_distances, squared_norms
+
+MOST_SAMPLES = 10_000
+_COST = 10
+_MOST_PASSES, _TOLERANCE = 200, 2e-3
+
+
+class Svm(Rule):
+    name: Literal["svm"] = "svm"
+    supports: Float32_2D
+    coefficients: Float32_2D
+    """Shape (classes, supports)."""
+    gamma: float = Field(gt=0)
+
+    @cached_property
+    def _norms(self) -> Array:
+        return squared_norms(self.supports)
+
+    def evidence(self, vectors: Float32_2D) -> Array:
+        likeness = np.exp(-self.gamma * squared_distances(vectors, self.supports, self._norms))
+        return np.asarray(likeness @ self.coefficients.T - 1)
+
+
+def fit_svm(samples: Samples, options: RuleOptions) -> Svm:
+    if (count := len(samples.classes)) > MOST_SAMPLES:
+        raise LimitError(f"`svm` takes up to {MOST_SAMPLES} examples, and there are {count}; choose `linear`.")
+    gram = squared_distances(samples.vectors, samples.vectors)
+    gamma = 1 / max(float(gram.mean()), 1e-12)
+    np.exp(-gamma * gram, out=gram)
+    slack = (1 / (2 * _COST * samples.weights)).astype(np.float32)
+    order = np.random.default_rng(options.seed).permutation(count)  # sorted by class, the descent zigzags
+    gram, slack, signs = np.ascontiguousarray(gram[order][:, order]), slack[order], 2 * samples.targets[order].T - 1
+    coefficients = np.stack(spread(lambda own: _descend(gram, own.copy(), slack), signs))
+    used = coefficients.any(axis=0)
+    return Svm(supports=samples.vectors[order[used]], coefficients=coefficients[:, used], gamma=gamma)
+
+
+@kernel
+def _descend(gram: Float32_2D, signs: Float32_1D, slack: Float32_1D) -> Float32_1D:
+    """Each sample's dual variable times its sign."""
+    coefficients, outputs = np.zeros(len(signs), np.float32), np.full(len(signs), -1, np.float32)
+    for _ in range(_MOST_PASSES):
+        largest_step = 0.0
+        for sample in range(len(signs)):
+            sign, old, row = signs[sample], coefficients[sample], gram[sample]
+            new = old + (sign - outputs[sample] - slack[sample] * old) / (row[sample] + slack[sample])
+            step = np.float32(sign * max(sign * new, 0) - old)
+            if step != 0:
+                coefficients[sample] += step
+                largest_step = max(largest_step, abs(float(step)))
+                for other in range(len(signs)):
+                    outputs[other] += step * row[other]
+        if largest_step < _TOLERANCE:
+            break
+    return coefficients
