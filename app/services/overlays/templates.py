@@ -2,7 +2,7 @@
 
 from app.services.overlays.pen import RED, Pen, colour_of
 from app.vision.core.arrays import Uint8_3D
-from app.vision.match.poses import Matches
+from app.vision.match.pose.poses import Matches
 
 
 def draw_matches(canvas: Uint8_3D, result: Matches) -> None:

@@ -10,14 +10,15 @@ import numpy as np
 from app.vision.core.arrays import Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.images import Cutout, as_grey
-from app.vision.match.colour import Colours, distance_from, one_colour
-from app.vision.match.correlation import Correlation
-from app.vision.match.levels import Levels
-from app.vision.match.metrics import Metric, MetricName
-from app.vision.match.patches import Patches
-from app.vision.match.patterns import Pattern, report
-from app.vision.match.poses import Matches, PoseOptions, PoseRange
-from app.vision.match.search import search
+from app.vision.match.correlation.colour import Colours, distance_from, one_colour
+from app.vision.match.correlation.levels import Levels
+from app.vision.match.correlation.metrics import Metric, MetricName
+from app.vision.match.correlation.pairing import Pairing
+from app.vision.match.correlation.patches import Patches
+from app.vision.match.correlation.scorer import Correlation
+from app.vision.match.pose.patterns import Pattern, report
+from app.vision.match.pose.poses import Matches, PoseOptions, PoseRange
+from app.vision.match.pose.search import search
 
 
 class TemplateOptions(PoseOptions):
@@ -52,4 +53,5 @@ def _scorer(image: Pixels, brightness: Levels, pattern: Pattern, options: Templa
         if (mix := colours.hidden_contrast()) is not None:
             levels, plane = Levels(cv2.transform(image, mix)), cv2.transform(pattern.pixels, mix)
     metric = Metric.of(metric_name, plane.ravel() if pattern.shown is None else plane[pattern.shown > 0])
-    return Correlation(levels, Patches(plane, pattern.shown), metric, allowed, options.search == "exhaustive", rescore)
+    pairing = Pairing(levels, Patches(plane, pattern.shown), metric, allowed, rescore)
+    return Correlation(pairing, exhaustive=options.search == "exhaustive")

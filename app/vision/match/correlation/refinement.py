@@ -11,11 +11,12 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Float64_2D, Uint8_2D, Uint32_2D
 from app.vision.core.kernel import inlined, kernel
-from app.vision.match.metrics import ABSOLUTE_DIFFERENCE, MID_GREY, Metric, score_of
-from app.vision.match.patches import ACROSS, CONSTANT, DOWN, VALUE
-from app.vision.match.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
+from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, MID_GREY, Metric, score_of
+from app.vision.match.correlation.patches import ACROSS, CONSTANT, DOWN, VALUE
+from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
 _MOST_STEPS, _MOST_MOVES = 10, 24
+_HOPE, _LEEWAY = 3, 0.02  # a pose is given up if thrice its last gain, or the next one, would leave it short
 _BLOCK = 1024  # samples summed in single precision
 _ROUNDING_BIAS = 0.005  # interpolation blurs, which moves the score's peak a little off the true pose
 
@@ -58,27 +59,29 @@ def refine(comparison: Comparison, solver: Float64_2D, poses: Float64_2D, floors
     for index in range(len(poses)):
         row, floor = poses[index], floors[index]
         pose = best = row[X], row[Y], row[ANGLE], row[SCALE]
-        score = best_score = -np.inf
+        best_score = -np.inf
         for _ in range(_MOST_STEPS):
-            previous = score
-            score, gain, bias = _compare(comparison, pose, scratch)
-            if score > best_score:
+            score, gain, bias, variation = _compare(comparison, pose, scratch)
+            progress = score - best_score
+            if progress > 0:
                 best, best_score = pose, score
-            if score + 3 * max(score - previous, 0) < floor:  # at this pace it will never get there
+            if progress < -_ROUNDING_BIAS or score + _HOPE * max(progress, 0) < floor:
                 break
             _multiply_residual(comparison.samples, scratch, gain, bias, products)
-            length = 0.0
+            length = hope = 0.0
             for axis in range(CONSTANT):
                 step[axis] = 0
                 for change in range(ACROSS):
                     step[axis] -= solver[axis, change] * products[change]
                 length += step[axis] ** 2
+                hope += abs(step[axis] * products[axis]) / (2 * variation)  # what the step should add to the score
             length = math.sqrt(length)
+            if score + _HOPE * hope + _LEEWAY < floor or not math.isfinite(length):
+                break
             trusted = 1 / max(length, 1)  # the slopes hold for about one sample
             pose = _moved(comparison, pose, (step[0], step[1], step[2], step[3]), trusted)
             if length < precision:
-                if score > best_score - _ROUNDING_BIAS:
-                    best, best_score = pose, score
+                best, best_score = pose, score
                 break
         row[X], row[Y], row[ANGLE], row[SCALE] = best
         row[SCORE] = best_score
@@ -121,8 +124,8 @@ def _moved(comparison: Comparison, pose: Pose, step: Pose, times: float) -> Pose
 
 
 @kernel
-def _compare(comparison: Comparison, pose: Pose, scratch: Scratch) -> tuple[float, float, float]:
-    """The score, and the gain and bias that make the image most like the template."""
+def _compare(comparison: Comparison, pose: Pose, scratch: Scratch) -> tuple[float, float, float, float]:
+    """The score; the gain and bias that liken the image to the template; the template's sum of squared deviations."""
     samples, metric = comparison.samples, comparison.metric
     count = total = square = joint = image_total = image_square = np.float64(0)
     absolute = metric.kind == ABSOLUTE_DIFFERENCE
@@ -138,10 +141,11 @@ def _compare(comparison: Comparison, pose: Pose, scratch: Scratch) -> tuple[floa
         count, total, square = count + seen, total + sum_t, square + sum_tt
         joint, image_total, image_square = joint + sum_ti, image_total + sum_i, image_square + sum_ii
     if count < comparison.allowed.min_visible * samples.shape[1]:
-        return -1.0, 0.0, 0.0
-    gain = math.sqrt(max(square - total**2 / count, 0) / max(image_square - image_total**2 / count, 1))
+        return -1.0, 0.0, 0.0, 1.0
+    variation = max(float(square - total**2 / count), 1e-3)
+    gain = math.sqrt(variation / max(image_square - image_total**2 / count, 1))
     score = score_of(metric, (count, total, square), (joint, image_total, image_square))
-    return score, gain, (total - gain * image_total) / count
+    return score, gain, (total - gain * image_total) / count, variation
 
 
 @inlined

@@ -9,8 +9,8 @@ import numpy as np
 
 from app.vision.core.arrays import Bool_1D, Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
-from app.vision.match.levels import Levels
-from app.vision.match.metrics import MID_GREY
+from app.vision.match.correlation.levels import Levels
+from app.vision.match.correlation.metrics import MID_GREY
 
 SHIFT_X, SHIFT_Y, TURN, ZOOM, CONSTANT, VALUE, ACROSS, DOWN = range(8)
 """The rows of `Patch.samples`: how each sample changes with the pose, with bias and with gain, and where it lies."""
@@ -204,7 +204,7 @@ def _solver(gram: Float64_2D, free: Bool_1D, damping: float) -> Float64_2D:
         # Damping holds still what the template can't tell, such as a shift along a straight edge.
         if row < CONSTANT:
             inverse[row, row] += damping * (gram[SHIFT_X, SHIFT_X] + gram[SHIFT_Y, SHIFT_Y])
-        inverse[row, row] += free[row] * (1e-3 + 1e-6 * gram[row, row])
+        inverse[row, row] += free[row] * (1e-3 + 1e-5 * gram[row, row])
     for pivot in range(ACROSS):
         scale, inverse[pivot, pivot] = 1 / inverse[pivot, pivot] if free[pivot] else 0, 1
         for column in range(ACROSS):

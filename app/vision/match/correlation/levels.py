@@ -15,21 +15,20 @@ class Levels:
 
     def __init__(self, image: Uint8_2D) -> None:
         self.height, self.width = image.shape
-        self._levels = {1.0: np.require(image, requirements=["C", "W"])}
+        self._octaves = {1.0: np.require(image, requirements=["C", "W"])}
         self._building = threading.RLock()
 
     def shape_at(self, step_px: float) -> tuple[int, int]:
         return int((self.height - 1) / step_px) + 1, int((self.width - 1) / step_px) + 1
 
     def at(self, step_px: float) -> Uint8_2D:
-        """The whole image, with a pixel every `step_px`."""
+        """The whole image, with a pixel every `step_px`. Only powers of two are kept."""
+        if not math.log2(step_px).is_integer():
+            return self.grid(step_px, (0, 0), self.shape_at(step_px)[::-1])
         with self._building:
-            if step_px not in self._levels:
-                if math.log2(step_px).is_integer():
-                    self._levels[step_px] = _halved(self.at(step_px / 2))
-                else:
-                    self._levels[step_px] = self.grid(step_px, (0, 0), self.shape_at(step_px)[::-1])
-            return self._levels[step_px]
+            if step_px not in self._octaves:
+                self._octaves[step_px] = _halved(self.at(step_px / 2))
+            return self._octaves[step_px]
 
     def grid(self, step_px: float, start: tuple[float, float], size: tuple[int, int]) -> Uint8_2D:
         """`size` columns and rows of samples `step_px` apart, the first of them at `start`."""

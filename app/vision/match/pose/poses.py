@@ -4,12 +4,13 @@ Poses are the rows of an array: the x and y of the template's middle, its angle 
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Float64_1D, Float64_2D
+from app.vision.core.arrays import Float64_1D, Float64_2D, Float64_3D
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import Box, Point, wrapped_deg
 from app.vision.core.options import AngleRange, Limit, Threshold
@@ -18,10 +19,11 @@ from app.vision.core.results import Score
 
 X, Y, ANGLE, SCALE, SCORE = range(5)
 NO_POSES = np.empty((0, 5))
+PERFECT = 0.99999
+"""A score of 1, but for rounding."""
 
 _LEAST_AREA_PX = 64  # shrunk any further, a template matches anything
 _CORNER_SHARE = 0.02  # the corners of a turned template leave the frame before the part in it does
-_CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 class PoseOptions(AngleRange):
@@ -125,26 +127,23 @@ class Matches(Record):
     """With no match, the place that came closest, if any came close."""
 
 
-def placed(points: Float64_2D, pose: Float64_1D) -> Float64_2D:
-    """Where points, measured from the template's middle, lie in the image."""
-    cos, sin = pose[SCALE] * math.cos(pose[ANGLE]), pose[SCALE] * math.sin(pose[ANGLE])
-    return np.asarray(points @ np.array([[cos, -sin], [sin, cos]]) + pose[:2])
-
-
-def as_match(pose: Float64_1D, label: str, size: tuple[int, int], middle: tuple[float, float]) -> Match:
-    """`middle` is that of the whole template, measured from the middle of the part that was searched for."""
-    corners = placed(_CORNERS * (np.subtract(size, 1) / 2) + middle, pose)
-    # The box is round the corner pixels, which are `scale` wide.
-    margin = (pose[SCALE] - 1) / 2
-    start, extent = corners.min(axis=0) - margin, np.ptp(corners, axis=0) + 2 * margin + 1
+def as_matches(poses: Float64_2D, labels: Sequence[str], outlines: Float64_3D) -> list[Match]:
+    """`outlines` holds each template's four corners, measured from the point that its pose places."""
+    cos, sin = poses[:, SCALE] * np.cos(poses[:, ANGLE]), poses[:, SCALE] * np.sin(poses[:, ANGLE])
+    corners = outlines @ np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) + poses[:, None, :ANGLE]
+    margins = (poses[:, [SCALE]] - 1) / 2  # the box is round the corner pixels, which are `scale` wide
+    starts, ends = corners.min(axis=1) - margins, corners.max(axis=1) + margins + 1
     # Rounding well below the accuracy makes exact copies read as whole numbers; adding 0 clears a minus sign.
-    center, start, extent, *points = (np.vstack([corners.mean(axis=0), start, extent, corners]).round(3) + 0).tolist()
-    return Match(
-        score=round(float(pose[SCORE]), 5),
-        label=label,
-        center=Point(x=center[0], y=center[1]),
-        angle=round(wrapped_deg(round(math.degrees(pose[ANGLE]), 4)), 4),
-        scale=round(float(pose[SCALE]), 5),
-        box=Box.from_row(start + extent),
-        corners=[Point(x=x, y=y) for x, y in points],
-    )
+    pairs = np.hstack([np.stack([corners.mean(axis=1), starts, ends - starts], axis=1), corners]).round(3) + 0
+    return [
+        Match(
+            score=round(pose[SCORE], 5),
+            label=label,
+            center=Point(x=center[0], y=center[1]),
+            angle=round(wrapped_deg(round(math.degrees(pose[ANGLE]), 4)), 4),
+            scale=round(pose[SCALE], 5),
+            box=Box.from_row(start + extent),
+            corners=[Point(x=x, y=y) for x, y in points],
+        )
+        for pose, label, (center, start, extent, *points) in zip(poses.tolist(), labels, pairs.tolist(), strict=True)
+    ]

@@ -12,17 +12,16 @@ import numpy as np
 
 from app.vision.core.arrays import Float64_1D, Float64_2D
 from app.vision.core.cpu import spread
-from app.vision.match.candidates import best_first, distinct, scores_to_beat, uncovered
-from app.vision.match.poses import NO_POSES, SCALE, SCORE, PoseOptions
-from app.vision.match.scanning import Scan
-from app.vision.match.scorers import Scanner, Scorer
+from app.vision.match.pose.candidates import best_first, distinct, scores_to_beat, uncovered
+from app.vision.match.pose.poses import NO_POSES, PERFECT, SCALE, SCORE, PoseOptions
+from app.vision.match.pose.scanning import Scan
+from app.vision.match.pose.scorers import Scanner, Scorer
 
 _FIRST_BATCH, _LARGEST_BATCH, _POSES_PER_TASK = 4, 2048, 128
-_WORK_PER_CANDIDATE = 1.2e5  # in the scan's multiplications
+_WORK_PER_CANDIDATE = 8e4  # in the scan's multiplications
 _CAUTIOUS_WORK_PER_PIXEL = 3000  # about one exhaustive upright search
 _FEW_CANDIDATES = 100
-_WEAK = 0.5  # coarse scores under this abound in any image, so only the best of them are followed
-_PERFECT = 0.99999
+_WEAK = 0.5
 _ROUGH_OVERLAP = 0.15  # how far the overlap of a pose on the grid may be from its final one
 _NEAR_MISS_SHARE, _NEAR_MISS_TRIES = 0.4, 16
 
@@ -38,8 +37,7 @@ def search(scorer: Scorer, options: PoseOptions) -> Found:
     """Every pose that reaches the threshold, up to the limit."""
     leaders, scan = _Leaders(scorer, options.threshold, options.limit, options.max_overlap), Scan(scorer, 0)
     for fineness in count(1):
-        candidates = scan.candidates(leaders.bar)
-        candidates = candidates[: np.count_nonzero(candidates[:, SCORE] >= _WEAK) + 500 + 10 * options.limit]
+        candidates = _affordable(scan.candidates(leaders.bar), options.limit)
         leaders.follow(scan, candidates[:_FIRST_BATCH])
         waiting = leaders.contenders(scan, candidates[_FIRST_BATCH:])
         may_miss = any(scanner.may_miss(leaders.bar) for scanner in scan.scanners)
@@ -58,6 +56,12 @@ def search(scorer: Scorer, options: PoseOptions) -> Found:
     return Found(closest.poses[is_match], closest.poses[~is_match])
 
 
+def _affordable(candidates: Float64_2D, limit: int) -> Float64_2D:
+    """Weak candidates abound in any image, and strong ones if the template is as common as a straight edge."""
+    strong = np.count_nonzero(candidates[:, SCORE] >= _WEAK)
+    return candidates[: min(strong + 500 + 10 * limit, 20_000 + 200 * limit)]
+
+
 class _Leaders:
     """The best matches so far. Once there are `limit` of them, a candidate has to beat the worst."""
 
@@ -71,7 +75,7 @@ class _Leaders:
 
     def contenders(self, scan: Scan, candidates: Float64_2D) -> Float64_2D:
         """Those that may yet reach the bar."""
-        if len(self.poses) == self._limit and self.bar >= _PERFECT:
+        if len(self.poses) == self._limit and self.bar >= PERFECT:
             return NO_POSES
         hopeful = np.zeros(len(candidates), np.bool)
         for scanner in scan.scanners:
@@ -98,8 +102,8 @@ class _Leaders:
 
     def _descend(self, scanner: Scanner, poses: Float64_2D) -> Float64_2D:
         bars = self._bars(poses)
-        hopeful = np.flatnonzero((poses[:, SCORE] >= scanner.floor(bars)) & (bars <= max(_PERFECT, self._threshold)))
-        for stage in self._scorer.stages(scanner):
+        hopeful = np.flatnonzero((poses[:, SCORE] >= scanner.floor(bars)) & (bars <= max(PERFECT, self._threshold)))
+        for stage in scanner.stages:
             if not len(hopeful):
                 return NO_POSES
             bars = bars[hopeful]

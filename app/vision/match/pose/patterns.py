@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Pixels, Uint8_2D
+from app.vision.core.arrays import Float64_2D, Pixels, Uint8_2D
 from app.vision.core.errors import InputError
 from app.vision.core.images import Cutout
-from app.vision.match.candidates import uncovered
-from app.vision.match.poses import SCORE, Match, Matches, NearMiss, PoseOptions, as_match
-from app.vision.match.search import Found
+from app.vision.match.pose.candidates import uncovered
+from app.vision.match.pose.poses import SCORE, Matches, NearMiss, PoseOptions, as_matches
+from app.vision.match.pose.search import Found
 
 
 class Pattern(NamedTuple):
@@ -21,24 +21,24 @@ class Pattern(NamedTuple):
     pixels: Pixels
     shown: Uint8_2D | None
     """255 where a pixel counts, or None if all do."""
-    whole_size: tuple[int, int]
-    whole_middle: tuple[float, float]
-    """The middle of the template as uploaded, measured from the middle of `pixels`."""
+    outline: Float64_2D
+    """The corners of the template as uploaded, clockwise from its top-left, measured from the middle of `pixels`."""
 
     @classmethod
     def of(cls, template: Cutout) -> "Pattern":
         name, pixels, alpha = template
         height, width = pixels.shape[:2]
+        corners = np.array([(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)])
         if alpha is None:
-            return cls(name, pixels, None, (width, height), (0, 0))
+            return cls(name, pixels, None, corners - corners[2] / 2)
         if not alpha.any():
             raise InputError(f"The template '{name}' is wholly transparent; make the part to look for opaque.")
         # A pixel that is partly transparent takes on its background, which is unknown.
         shown = (alpha >= 0.9 * alpha.max()) * np.uint8(255)
         x, y, columns, rows = cv2.boundingRect(shown)
         pixels, shown = (array[y : y + rows, x : x + columns].copy() for array in (pixels, shown))
-        middle = (width - columns) / 2 - x, (height - rows) / 2 - y
-        return cls(name, pixels, None if shown.all() else shown, (width, height), middle)
+        middle = x + (columns - 1) / 2, y + (rows - 1) / 2
+        return cls(name, pixels, None if shown.all() else shown, corners - middle)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -54,10 +54,8 @@ def report(patterns: Sequence[Pattern], found: Sequence[Found], options: PoseOpt
     if len(patterns) > 1:
         sizes = np.array([pattern.size for pattern in patterns], np.float64)[owners[order]]
         order = order[uncovered(poses[order], sizes, float(options.max_overlap), options.limit)]
-    matches: list[Match] = []
-    for row in order:
-        pattern = patterns[owners[row]]
-        matches.append(as_match(poses[row], pattern.name, pattern.whole_size, pattern.whole_middle))
+    labels = [patterns[owner].name for owner in owners[order]]
+    matches = as_matches(poses[order], labels, np.array([pattern.outline for pattern in patterns])[owners[order]])
     if missed and matches:
         return Matches(matches=[], best_rejected=NearMiss(score=matches[0].score, box=matches[0].box))
     return Matches(matches=matches)

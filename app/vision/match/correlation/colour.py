@@ -7,7 +7,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Float64_2D, Int64_1D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.kernel import kernel
-from app.vision.match.poses import ANGLE, SCALE, SCORE, X, Y
+from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, X, Y
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _TO_CHROMA = np.array([[-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)  # JPEG's Cb and Cr

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Int64_1D
 from app.vision.core.kernel import inlined, kernel
-from app.vision.match.poses import ANGLE, SCALE, SCORE, X, Y
+from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, X, Y
 
 _PLATEAU_STRIDE = 4
 _PROBES = 16

@@ -4,12 +4,24 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol, TypeVar
 
 from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D
-from app.vision.match.poses import PoseRange
+from app.vision.match.pose.poses import PoseRange
 
 GRID_TRAVEL = 1.2
 """How far the template's farthest pixel moves between scanned angles or scales, in pixels of the scanned level."""
 
 Scores = TypeVar("Scores", float, Float64_1D)
+
+
+class Stage(Protocol):
+    """Improves poses of about one scale, at one level."""
+
+    step_px: float
+
+    def floor(self, scores: Float64_1D) -> Float64_1D:
+        """The least that poses score here, once refined, if they score `scores` in the end."""
+
+    def refine(self, poses: Float64_2D, floors: Float64_1D) -> Float64_2D:
+        """Each pose moved to the best nearby, and scored. One that won't reach its floor may be given up."""
 
 
 class Scanner(Protocol):
@@ -31,6 +43,10 @@ class Scanner(Protocol):
     def tie(self) -> float:
         """Neighbouring scores that differ by no more than this don't tell which pose is the better."""
 
+    @property
+    def stages(self) -> Sequence[Stage]:
+        """From this level down to the last, which gives the final score."""
+
     def may_miss(self, score: float) -> bool:
         """Whether this level sees too little of the template for `floor` to be trusted at this score."""
 
@@ -41,18 +57,6 @@ class Scanner(Protocol):
         """For each angle, the scores of a band of the level."""
 
 
-class Stage(Protocol):
-    """Improves poses of about one scale, at one level."""
-
-    step_px: float
-
-    def floor(self, scores: Float64_1D) -> Float64_1D:
-        """The least that poses score here, once refined, if they score `scores` in the end."""
-
-    def refine(self, poses: Float64_2D, floors: Float64_1D) -> Float64_2D:
-        """Each pose moved to the best nearby, and scored. One that won't reach its floor may be given up."""
-
-
 class Scorer(Protocol):
     """One template against one image. Several threads use it at once."""
 
@@ -61,6 +65,3 @@ class Scorer(Protocol):
 
     def scanner(self, scale: float, fineness: int) -> Scanner:
         """Fineness 0 is the coarsest level that shows the template; each next is finer, down to a step of 1."""
-
-    def stages(self, scanner: Scanner) -> Sequence[Stage]:
-        """From the scanner's level down to the last, which gives the final score."""

@@ -8,8 +8,8 @@ import numpy as np
 from app.vision.core.arrays import Float64_1D, Float64_2D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
-from app.vision.match.candidates import best_first, peaks
-from app.vision.match.scorers import GRID_TRAVEL, Scanner, Scorer
+from app.vision.match.pose.candidates import best_first, peaks
+from app.vision.match.pose.scorers import GRID_TRAVEL, Scanner, Scorer
 
 _MOST_WORK = 5e11  # multiplications: some twenty seconds of one core
 _WORK_PER_MAP, _WORK_PER_SCORE = 1e6, 40  # what they cost however small the template is
@@ -36,10 +36,11 @@ class Scan:
         self.image_pixels = math.prod(self.scanners[0].shape) * self.scanners[0].step_px ** 2
         self.is_finest = all(scanner.step_px == 1 for scanner in self.scanners)
         self._grids = [(each, _bands(each), self._range.angles(GRID_TRAVEL / each.radius)) for each in self.scanners]
-        self.work = sum(
-            len(angles) * (math.prod(scanner.shape) * (scanner.work + _WORK_PER_SCORE) + len(bands) * _WORK_PER_MAP)
-            for scanner, bands, angles in self._grids
-        )
+        self.work = 0.0
+        for scanner, bands, angles in self._grids:
+            border = scanner.radius if self._range.turns else 0  # it dwarfs a thin image
+            pixels = math.prod(side + border for side in scanner.shape)
+            self.work += len(angles) * (pixels * (scanner.work + _WORK_PER_SCORE) + len(bands) * _WORK_PER_MAP)
 
     def candidates(self, least_score: float) -> Float64_2D:
         """The poses that may be refined to `least_score`, best first, and each map's best in case it is a near miss."""

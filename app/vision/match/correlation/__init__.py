@@ -1,0 +1,1 @@
+"""Scoring a pose by comparing grey values."""

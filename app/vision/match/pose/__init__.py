@@ -1,0 +1,1 @@
+"""The search over position, angle and scale, which any way of scoring a pose can use."""
