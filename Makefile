@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test lint bench
+.PHONY: serve test test-browser test-system lint docs bench
 
 serve: .venv/installed
 	$(BIN)/keensight serve
@@ -9,11 +9,24 @@ serve: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -q
 
+# Needs Chromium on the PATH.
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -q tests/browser
+
+# Needs Postgres (initdb, pg_ctl), SeaweedFS (weed) and curl on the PATH.
+test-system: .venv/installed-dev
+	$(BIN)/pytest -q tests/system
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/hadolint Dockerfile
+
+docs: .venv/installed-dev
+	$(BIN)/python -m docs.samples
+	$(BIN)/python -m docs.reference
 
 # make bench ARGS="templates --data FOLDER"
 bench: .venv/installed .venv/peers/installed

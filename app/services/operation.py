@@ -20,7 +20,7 @@ class Upload:
 
     description: str
     colour: bool | Callable[[Any, Any], bool] = False
-    """Whether to decode colour, if the file has it; or a function of the options and the model that says so."""
+    """Whether to decode colour, if the file has it. This and `enough_px` may be functions of the options and model."""
     cutout: bool = False
     """Pass a `Cutout`, with the file's name and its alpha as a mask, instead of plain pixels."""
     many: bool = False
@@ -29,7 +29,7 @@ class Upload:
     """If not, it arrives as None, or as an empty list, when it is left out."""
     covers_image: bool = False
     """It must be the size of `image`, and `roi` crops it too."""
-    enough_px: int | None = None
+    enough_px: int | Callable[[Any, Any], int | None] | None = None
     """For an `image` whose longer side need be no longer than this: a large JPEG is then decoded smaller, and the
     result is mapped back. Not for methods that take options in pixels or give a `Raster`."""
 

@@ -90,7 +90,7 @@ class _Inputs:
         return as_rgb(self._images[0].pixels(colour=True)) if self._whole_rgb is None else self._whole_rgb.copy()
 
     def _decode(self, field: str, upload: Upload, file_name: str, image: ImageFile) -> Pixels | Cutout:
-        colour = upload.colour(self._form, self._model) if callable(upload.colour) else upload.colour
+        colour, enough_px = self._decided(upload.colour), self._decided(upload.enough_px)
         covers_image = field == "image" or upload.covers_image
         if covers_image and self.size and image.size != self.size:
             raise InputError(
@@ -103,12 +103,15 @@ class _Inputs:
             return Cutout(name, crop(pixels), None if mask is None else crop(mask))
 
         longest_px = max(image.size.width, image.size.height)
-        pixels = image.pixels(colour, upload.enough_px / longest_px if upload.enough_px and not self._window else 1)
+        pixels = image.pixels(colour, enough_px / longest_px if enough_px and not self._window else 1)
         if field == "image" and max(pixels.shape[:2]) < longest_px:
             self.frame = Frame(scale=longest_px / max(pixels.shape[:2]))
         elif field == "image" and image is self._images[0] and pixels.ndim == 3:
             self._whole_rgb = pixels
         return crop(pixels)
+
+    def _decided(self, choice: Any) -> Any:
+        return choice(self._form, self._model) if callable(choice) else choice
 
     def _cropped(self, pixels: Array) -> Array:
         if self._window is None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 
 from app.services.cards import NAME_PATTERN, Card, Whole
@@ -20,6 +21,7 @@ from app.services.store.schema import examples, models
 from app.vision.core.errors import InputError
 from app.vision.core.model import Collection
 
+_INSERT: dict[str, Any] = {"sqlite": sqlite.insert, "postgresql": postgresql.insert}
 _VERSION = select(models.c.blob, models.c.revision).where(models.c.name == bindparam("name"))
 
 
@@ -61,11 +63,12 @@ class ModelStore:
             try:
                 with self.database.transaction() as connection:
                     also(connection)
-                    if replace and (old := touch(connection, name)):
+                    claim = _INSERT[connection.dialect.name](models).values(name=name, **row)
+                    if replace:  # whoever had the name keeps it for a moment more, locked
+                        claim = claim.on_conflict_do_update(index_elements=["name"], set_={"revision": row["revision"]})
+                    if (old := connection.scalar(claim.returning(models.c.blob))) != added[0]:
                         removed += [old, *_delete_examples(connection, old)]
                         connection.execute(update(models).where(models.c.name == name).values(row))
-                    else:
-                        connection.execute(insert(models).values(name=name, **row))
                     if example_rows:
                         connection.execute(insert(examples), example_rows)
             except IntegrityError:
