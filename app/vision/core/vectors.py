@@ -1,0 +1,191 @@
+"""Short vectors as values inside kernels, for loops that the compiler can't vectorise by itself.
+
+`load` gives lanes; `+ - * / >`, `min` and `max` work lane by lane in the lanes' own type, with lanes or a number on the
+right; `store` writes them back. They are LLVM's portable vectors, split to fit the registers of whichever CPU runs them.
+Positions count an array's elements as if it were flat, and nothing checks them.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+Lanes = Any
+"""For annotations: lanes exist only in compiled code."""
+
+_INDEX = ir.IntType(32)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, element: Any, count: int) -> None:
+        self.element, self.count = element, count
+        super().__init__(f"Lanes({element}, {count})")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.element).get_value_type(), lanes.count))
+
+
+register_model(_LanesType)(_LanesModel)
+
+
+def _operation(typer: Callable[..., Any]) -> Any:
+    """`typer` maps the arguments' types to a signature, and a function that emits the instructions."""
+    return intrinsic(prefer_literal=True)(typer)
+
+
+def _picked(builder: Any, vector: Any, positions: Any) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(positions)), list(positions)))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
+    """Lanes converted to another element type, or a number repeated in every lane."""
+    vector = context.get_value_type(wanted)
+    if not isinstance(given, _LanesType):
+        number = context.cast(builder, value, given, wanted.element)
+        return _picked(builder, builder.insert_element(vector(ir.Undefined), number, _INDEX(0)), [0] * wanted.count)
+    source, target = given.element, wanted.element
+    if source == target:
+        return value
+    if isinstance(source, types.Float):
+        return _as_lanes(
+            context,
+            builder,
+            builder.fptosi(value, ir.VectorType(_INDEX, given.count)),
+            _LanesType(types.int32, given.count),
+            wanted,
+        )
+    if isinstance(target, types.Float):
+        return (builder.sitofp if source.signed else builder.uitofp)(value, vector)
+    widen = builder.sext if source.signed else builder.zext
+    return (widen if target.bitwidth > source.bitwidth else builder.trunc)(value, vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _LanesType) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    position = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [position]), context.get_value_type(lanes).as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    vector = values[-1].type
+    element = "f32" if isinstance(vector.element, ir.FloatType) else str(vector.element)
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{vector.count}{element}")
+    return builder.call(function, values, **flags)
+
+
+@_operation
+def load(_: Any, array: Any, position: Any, count: Any) -> Any:
+    """`count` elements, a constant number, from `position` on."""
+    lanes = _LanesType(array.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+
+    return lanes(array, position, count), emit
+
+
+@_operation
+def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    """Write lanes from `position` on, converted to the array's type. They must fit it."""
+    stored = _LanesType(array.dtype, lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        value = _as_lanes(context, builder, values[2], lanes, stored)
+        builder.store(value, _address(context, builder, signature, values, stored), align=1)
+
+    return types.void(array, position, lanes), emit
+
+
+@_operation
+def filled(_: Any, number: Any, count: Any) -> Any:
+    """`count` lanes of one NumPy number."""
+    lanes = _LanesType(number, count.literal_value)
+    return lanes(number, count), lambda context, builder, _, values: _as_lanes(context, builder, values[0], number, lanes)
+
+
+@_operation
+def converted(_: Any, lanes: Any, element: Any) -> Any:
+    """As another type, such as `np.float32`. Fractions are cut off."""
+    result = _LanesType(element.instance_type, lanes.count)
+    return result(lanes, element), lambda context, builder, _, values: _as_lanes(context, builder, values[0], lanes, result)
+
+
+@_operation
+def part(_: Any, lanes: Any, first: Any, step: Any) -> Any:
+    """Half of the lanes: from `first` on, every one or every second one."""
+    positions = range(first.literal_value, lanes.count, step.literal_value)[: lanes.count // 2]
+    result = _LanesType(lanes.element, len(positions))
+    return result(lanes, first, step), lambda _, builder, __, values: _picked(builder, values[0], positions)
+
+
+@_operation
+def where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Lane by lane, one of two choices: lanes, or NumPy numbers."""
+    result = _LanesType(getattr(if_true, "element", if_true), condition.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choices = (_as_lanes(context, builder, values[at], signature.args[at], result) for at in (1, 2))
+        return builder.select(values[0], *choices)
+
+    return result(condition, if_true, if_false), emit
+
+
+@_operation
+def square_root(_: Any, lanes: Any) -> Any:
+    return lanes(lanes), lambda _, builder, __, values: _call(builder, "sqrt", values[0].type, values[0])
+
+
+@_operation
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes; of conditions, whether any holds."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        number = values[0].type.element
+        if isinstance(lanes.element, types.Float):
+            return _call(builder, "vector.reduce.fadd", number, number(-0.0), values[0], fastmath=("reassoc",))
+        return _call(builder, f"vector.reduce.{'or' if lanes.element == types.boolean else 'add'}", number, values[0])
+
+    return lanes.element(lanes), emit
+
+
+def _define(symbol: Any, on_floats: str, on_signed: str = "", on_unsigned: str = "") -> None:
+    """Give lanes a binary operator, by the names of LLVM's instructions for it."""
+
+    @_operation
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        is_float = isinstance(left.element, types.Float)
+        name = on_floats if is_float else on_signed if left.element.signed else on_unsigned or on_signed
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            pair = values[0], _as_lanes(context, builder, values[1], right, left)
+            if symbol in (min, max):
+                first_is_greater = getattr(builder, name)(">", *pair)
+                return builder.select(first_is_greater, *(pair if symbol is max else pair[::-1]))
+            return getattr(builder, name)(*((">", *pair) if symbol is operator.gt else pair))
+
+        return (_LanesType(types.boolean, left.count) if symbol is operator.gt else left)(left, right), emit
+
+    @overload(symbol, jit_options={"forceinline": True, "fastmath": {"contract", "arcp", "nsz"}})
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if isinstance(left, _LanesType) else None
+
+
+for _symbols, _instructions in {
+    (operator.add, operator.iadd): ("fadd", "add"),
+    (operator.sub,): ("fsub", "sub"),
+    (operator.mul,): ("fmul", "mul"),
+    (operator.truediv,): ("fdiv",),
+    (operator.gt, min, max): ("fcmp_ordered", "icmp_signed", "icmp_unsigned"),
+}.items():
+    for _symbol in _symbols:
+        _define(_symbol, *_instructions)

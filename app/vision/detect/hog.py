@@ -1,0 +1,85 @@
+"""A linear SVM on HOG cells: Dalal and Triggs, "Histograms of Oriented Gradients for Human Detection" (2005).
+
+The cells are the compact ones of `hog_cells`, and the weights are rounded to 16-bit integers for the scan.
+"""
+
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from app.vision.core.arrays import Float32_2D, Float32_3D, Int16_3D, Pixels, Uint8_2D, Uint8_3D
+from app.vision.core.kernel import inlined, kernel
+from app.vision.core.vectors import Lanes, converted, filled, load, part, total
+from app.vision.core.records import Record
+from app.vision.describe.hog_cells import CHANNELS, REACH_CELLS, UNITS, hog_cells
+from app.vision.detect.sliding import SlidingDetector
+
+_TOGETHER = 4
+"""Neighbouring windows scored at once, so that each weight is loaded once for all of them."""
+_HALF_CHANNELS = CHANNELS // 2
+
+
+class Template(Record):
+    weights: Float32_3D
+    """Shape (rows, columns, channels), for the cells' bytes."""
+    bias: float = Field(ge=-1e6, le=1e6)
+
+    @cached_property
+    def rounded(self) -> tuple[Int16_3D, float]:
+        """Integer weights, as large as can't overflow a sum, and what one unit of them is worth."""
+        sizes = np.abs(self.weights, dtype=np.float64)
+        unit = max(sizes.max() / 30_000, sizes.sum() * 255 / 2**30, 1e-30)
+        return np.rint(self.weights / unit).astype(np.int16), float(unit)
+
+
+class HogDetector(SlidingDetector):
+    templates: list[Template]
+    """One for each window."""
+
+    REACH_CELLS: ClassVar[int] = REACH_CELLS
+    WEAKEST_MARGIN: ClassVar[float] = -1.1
+
+    @model_validator(mode="after")
+    def _templates_fit(self) -> Self:
+        cell_px = self.search.cell_px
+        shapes = [(window.height // cell_px, window.width // cell_px, CHANNELS) for window in self.windows]
+        if cell_px % 2 or [template.weights.shape for template in self.templates] != shapes:
+            raise ValueError(f"cells must be of even size, and each window have {CHANNELS} weights for each cell")
+        if not all(np.abs(template.weights).max() < 1e6 for template in self.templates):
+            raise ValueError("weights must be finite, and under a million")
+        return self
+
+    def margins(self, level: Pixels) -> list[Float32_2D]:
+        cells = hog_cells(level, self.search.cell_px)
+        all_margins = [self.blank_margins(level, window) for window in self.windows]
+        for template, margins in zip(self.templates, all_margins, strict=True):
+            _correlate(cells, *template.rounded, template.bias, margins)
+        return all_margins
+
+
+@inlined
+def _products(cells: Uint8_3D, cell: int, weights: Lanes) -> Lanes:
+    """Written as products summed in pairs, which CPUs do in one instruction."""
+    products = converted(load(cells, cell * CHANNELS, CHANNELS), np.int32) * weights
+    return part(products, 0, 2) + part(products, 1, 2)
+
+
+@kernel
+def _correlate(cells: Uint8_3D, weights: Int16_3D, unit: float, bias: float, margins: Float32_2D) -> None:
+    last = margins.shape[1] - 1
+    for y in range(len(margins)):
+        for x in range(0, last + 1, _TOGETHER):
+            places = x, min(x + 1, last), min(x + 2, last), min(x + 3, last)
+            first = second = third = fourth = filled(np.int32(0), _HALF_CHANNELS)
+            for row in range(len(weights)):
+                for column in range(weights.shape[1]):
+                    cell = (y + row) * cells.shape[1] + column
+                    shared = converted(load(weights, (row * weights.shape[1] + column) * CHANNELS, CHANNELS), np.int32)
+                    first += _products(cells, cell + places[0], shared)
+                    second += _products(cells, cell + places[1], shared)
+                    third += _products(cells, cell + places[2], shared)
+                    fourth += _products(cells, cell + places[3], shared)
+            for lane, summed in enumerate((total(first), total(second), total(third), total(fourth))):
+                margins[y, places[lane]] = summed * unit + bias

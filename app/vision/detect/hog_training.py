@@ -1,0 +1,66 @@
+"""Training the HOG detector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field
+
+from app.vision.core.arrays import Array, Uint8_2D
+from app.vision.core.model import Progress, Trained
+from app.vision.core.photos import Photo
+from app.vision.describe.hog_cells import CHANNELS, REACH_CELLS, UNITS, hog_cells
+from app.vision.detect.hog import HogDetector, Template
+from app.vision.detect.sliding import Search, Window
+from app.vision.detect.training.learner import Learner, Lesson, Recipe, TrainDetectorOptions
+from app.vision.detect.training.trainer import train_detector
+from app.vision.detect.training.windows import smallest_object_px
+from app.vision.learn.linear_svm import fit_linear_svm
+
+
+class TrainHogOptions(TrainDetectorOptions):
+    cost: float = Field(0.05, ge=1e-4, le=100)
+    """The SVM's C; raise it to fit the examples more closely, lower it if some are mislabelled."""
+    rounds: int = Field(4, ge=1, le=10)
+    """Fits, each but the first with the mistakes of the one before; raise it for fewer false detections."""
+
+
+def train_hog(photos: Sequence[Photo], options: TrainHogOptions, progress: Progress) -> Trained:
+    """Train a HOG detector: quick, and good for objects that keep their outline, even from a few dozen boxes."""
+    object_px = float(np.clip(smallest_object_px(photos, options), 24, 56))
+    cell_px = 4 if object_px < 42 else 6
+    recipe = Recipe(
+        cell_px=cell_px,
+        object_px=object_px,
+        context=0.12,
+        border_px=REACH_CELLS * cell_px,
+        scale_factor=2 ** (1 / 4),
+        copies=12,
+        most_positives=12_000,
+        rounds=options.rounds,
+        negatives_per_round=4_000,
+        most_negatives=20_000,
+        mining_px=1e8,
+        folds=4,
+    )
+    return train_detector(photos, _HogLearner(recipe, options.cost), options, progress)
+
+
+@dataclass
+class _HogLearner(Learner[Template]):
+    recipe: Recipe
+    cost: float
+
+    def describe(self, patches: Array) -> Uint8_2D:
+        cells = hog_cells(np.hstack(list(patches)), self.recipe.cell_px)
+        by_patch = cells.reshape(len(cells), len(patches), -1, CHANNELS).swapaxes(0, 1)
+        return by_patch[:, REACH_CELLS:-REACH_CELLS, REACH_CELLS:-REACH_CELLS].reshape(len(patches), -1)
+
+    def fit(self, lesson: Lesson[Template]) -> Template:
+        cost = self.cost / UNITS**2
+        weights, bias = fit_linear_svm(lesson.positives, lesson.negatives, (cost, cost), lesson.random)
+        rows = lesson.window.height // self.recipe.cell_px
+        return Template(weights=weights.reshape(rows, -1, CHANNELS), bias=bias)
+
+    def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Template]) -> HogDetector:
+        return HogDetector(labels=labels, threshold=0.5, windows=windows, search=search, templates=scorers)

@@ -1,0 +1,231 @@
+"""Sliding windows over a pyramid: the search that every detector that we train shares."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property, partial
+from itertools import product
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Int64_1D, Pixels
+from app.vision.core.cpu import spread
+from app.vision.core.errors import LimitError
+from app.vision.core.geometry import Box
+from app.vision.core.images import as_grey
+from app.vision.core.pyramid import Pyramid, scales_between
+from app.vision.core.records import Frame, Record
+from app.vision.core.suppression import keepers, peaks, suppress
+from app.vision.detect.objects import DetectOptions, Detector, Found
+
+MOST_WINDOWS = 64
+_MOST_SCANNED_PX = 2_000_000_000
+_MOST_HITS = 20_000
+_TILE_PX = 768
+"""A level is scanned in tiles, so that its features fit the cache, and memory doesn't grow with the image."""
+_OUTSIDE_SHARE = 0.15
+"""How much of an object may be cut off by the frame."""
+_SAME_PLACE = 0.5
+"""Boxes with more intersection over union than this are answers about one object."""
+
+
+class Window(Record):
+    """The pixels that one classifier looks at. A class has one window for each of its typical shapes."""
+
+    label: int = Field(ge=0)
+    width: int = Field(ge=4, le=1024)
+    height: int = Field(ge=4, le=1024)
+    box: Box
+    """Where the object lies; the rest is context."""
+    even_margin: float = Field(0, ge=-1e6, le=1e6)
+    """The margin that scores 0.5."""
+    margin_unit: float = Field(1, ge=1e-6, le=1e6)
+    """How much more margin multiplies the score's odds by e."""
+
+    @model_validator(mode="after")
+    def _holds_its_box(self) -> Self:
+        x, y, width, height = self.box.row
+        if min(x, y, width - 2, height - 2, self.width - x - width, self.height - y - height) < -1e-6:
+            raise ValueError("a window's box must lie inside it, and be at least 2 pixels each way")
+        return self
+
+
+class Search(Record):
+    """How a model searches, unless the request says otherwise. A scale is image pixels to a window's pixel."""
+
+    colour: bool = False
+    cell_px: int = Field(ge=1, le=32)
+    """The step between windows, whose sides are multiples of it."""
+    scale_factor: float = Field(ge=1.01, le=4)
+    first_scale: float = Field(1, ge=0.25, le=1e5)
+    """Fits the smallest objects that the model was shown."""
+    first_scale_side_px: float = Field(1, ge=1)
+    """Objects are expected to be smaller in images whose longer side is under this, down to the window's size."""
+    max_overlap: float = Field(0.4, gt=0, le=1)
+    """The share of a box that another object of its class may cover."""
+
+    def finest_scale(self, width: int, height: int) -> float:
+        return max(min(self.first_scale, 1), self.first_scale * min(1, max(width, height) / self.first_scale_side_px))
+
+
+class Hits(NamedTuple):
+    """Windows whose margin beats their neighbours', one row each."""
+
+    frames: Float64_2D
+    """x, y and scale of the window in the image."""
+    margins: Float64_1D
+    windows: Int64_1D
+
+
+def object_boxes(windows: list[Window], hits: Hits) -> Float64_2D:
+    """Where each hit's object lies in the image."""
+    boxes: Float64_2D = np.array([window.box.row for window in windows])[hits.windows] * hits.frames[:, 2:]
+    boxes[:, :2] += hits.frames[:, :2]
+    return boxes
+
+
+class SlidingDetector(Detector):
+    """A subclass says how to score every window of one level; the rest is here."""
+
+    windows: list[Window] = Field(min_length=1, max_length=MOST_WINDOWS)
+    search: Search
+
+    REACH_CELLS: ClassVar[int] = 0
+    """How far outside a window its features look."""
+    WEAKEST_MARGIN: ClassVar[float] = -math.inf
+    """Windows at or under this are not even weak candidates."""
+
+    @abstractmethod
+    def margins(self, level: Pixels) -> list[Float32_2D]:
+        """For each of `windows`, its margin at every cell where it fits whole; see `blank_margins`."""
+
+    @model_validator(mode="after")
+    def _windows_fit(self) -> Self:
+        cell_px = self.search.cell_px
+        if any(w.label >= len(self.labels) or w.width % cell_px or w.height % cell_px for w in self.windows):
+            raise ValueError("each window must have one of the labels, and be a whole number of cells")
+        return self
+
+    @property
+    def uses_colour(self) -> bool:
+        return self.search.colour
+
+    def blank_margins(self, level: Pixels, window: Window) -> Float32_2D:
+        """An array to fill, of the shape that `margins` answers with. It may be empty."""
+        spare_px = level.shape[0] - window.height, level.shape[1] - window.width
+        return np.empty([max(0, spare // self.search.cell_px + 1) for spare in spare_px], np.float32)
+
+    def find(self, image: Pixels, options: DetectOptions) -> Found:
+        return self.find_in(Pyramid(image if self.uses_colour else as_grey(image)), options)
+
+    def find_in(self, pyramid: Pyramid, options: DetectOptions) -> Found:
+        hits = self.hits(pyramid, self.scales(pyramid.width, pyramid.height, options))
+        boxes = object_boxes(self.windows, hits)
+        allowed = boxes[:, 2:].min(axis=1) >= (options.min_size or 0) - 0.5
+        allowed &= boxes[:, 2:].max(axis=1) <= (options.max_size or math.inf) + 0.5
+        labels, even_margins, units = self._table[hits.windows[allowed], 4:].T
+        log_odds = (hits.margins[allowed] - even_margins) / units
+        found = _one_each(boxes[allowed], log_odds, labels.astype(np.int64), self.search.max_overlap)
+        corners = np.hstack([found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
+        corners = corners.clip(0, (pyramid.width, pyramid.height) * 2)
+        boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(1)
+        return found._replace(boxes=boxes).only(boxes[:, 2:].min(axis=1) > 0)
+
+    def scales(self, width: int, height: int, options: DetectOptions) -> list[float]:
+        """The scales to search an image at, finest first."""
+        sides = self._table[:, 2:4]
+        first = self.search.finest_scale(width, height)
+        if options.min_size:
+            first = options.min_size / float(sides.min(axis=1).max())
+        last = float(((width, height) / sides).min(axis=1).max()) / (1 - _OUTSIDE_SHARE)
+        last = min(last, (options.max_size or math.inf) / float(sides.max(axis=1).min()))
+        if options.max_size and not options.min_size:
+            first = min(first, max(last, 1))
+        scales = scales_between(first, last, options.scale_factor or self.search.scale_factor)
+        if (scanned_px := sum(width * height / scale**2 for scale in scales)) > _MOST_SCANNED_PX:
+            raise LimitError(
+                f"This search would scan {scanned_px / 1e6:,.0f} megapixels, and the limit is "
+                f"{_MOST_SCANNED_PX / 1e6:,.0f}; raise `min_size` or `scale_factor`, or set `roi`."
+            )
+        return scales
+
+    def hits(self, pyramid: Pyramid, scales: list[float]) -> Hits:
+        """The best windows at `scales`, before any suppression."""
+        tiles = [
+            (scale, across, down)
+            for scale in scales
+            for across, down in product(self._spans(pyramid.width / scale, 0), self._spans(pyramid.height / scale, 1))
+        ]
+        scan = partial(self._scan_tile, pyramid, 10 * _MOST_HITS // max(len(tiles), 10) + 50)
+        rows = _strongest(np.concatenate([np.empty((0, 5)), *spread(scan, tiles)]), _MOST_HITS)
+        return Hits(rows[:, [0, 1, 3]], rows[:, 2], rows[:, 4].astype(np.int64))
+
+    @cached_property
+    def _table(self) -> Float64_2D:
+        return np.array([(*w.box.row, w.label, w.even_margin, w.margin_unit) for w in self.windows])
+
+    @cached_property
+    def _extents_px(self) -> list[tuple[int, int]]:
+        """Across and down: how far a level is padded, and the largest window."""
+        cell_px = self.search.cell_px
+        padding = (self._table[:, :2] + _OUTSIDE_SHARE * self._table[:, 2:4]).max(axis=0)
+        largest = max(w.width for w in self.windows), max(w.height for w in self.windows)
+        return [(round(pad / cell_px) * cell_px, side) for pad, side in zip(padding, largest, strict=True)]
+
+    def _spans(self, length_px: float, axis: int) -> list["_Span"]:
+        """A padded level cut along one axis. Spans overlap so that the cuts change no margin and no peak."""
+        cell_px, (padding_px, window_px) = self.search.cell_px, self._extents_px[axis]
+        end_px = round(length_px / cell_px) * cell_px + padding_px
+        count = max(1, math.ceil((length_px - window_px) / max(_TILE_PX, 4 * window_px)))
+        step_px = math.ceil((end_px + padding_px) / count / cell_px) * cell_px
+        overlap_px = (self.REACH_CELLS + 1) * cell_px
+        spans = []
+        for own_px in range(-padding_px, end_px, max(step_px, cell_px)):
+            start_px = max(own_px - overlap_px, -padding_px)
+            stop_px = min(own_px + step_px + window_px + overlap_px, end_px)
+            spans.append(_Span(start_px, stop_px - start_px, own_px, own_px + step_px))
+        return spans
+
+    def _scan_tile(self, pyramid: Pyramid, most: int, tile: tuple[float, "_Span", "_Span"]) -> Float64_2D:
+        """Rows of x, y, margin, scale and window."""
+        scale, across, down = tile
+        frame = Frame(across.start_px * scale, down.start_px * scale, scale)
+        found = [peaks(m, self.WEAKEST_MARGIN) for m in self.margins(pyramid.view(frame, across.px, down.px))]
+        rows = np.empty((sum(map(len, found)), 5))
+        if len(rows):
+            rows[:, :3], rows[:, 3] = np.concatenate(found), scale
+            rows[:, 4] = np.arange(len(found)).repeat([len(each) for each in found])
+            for axis, span in enumerate((across, down)):
+                rows[:, axis] = places_px = rows[:, axis] * self.search.cell_px + span.start_px
+                if span.start_px < span.own_from_px or span.start_px + span.px > span.own_to_px:
+                    rows = rows[(places_px >= span.own_from_px) & (places_px < span.own_to_px)]
+            rows[:, :2] *= scale
+        return _strongest(rows, most)
+
+
+class _Span(NamedTuple):
+    """A tile's extent along one axis of a level, and the part of it where it answers for the windows that start."""
+
+    start_px: int
+    px: int
+    own_from_px: int
+    own_to_px: int
+
+
+def _strongest(rows: Float64_2D, most: int) -> Float64_2D:
+    return rows if len(rows) <= most else rows[np.argsort(-rows[:, 2], kind="stable")[:most]]
+
+
+def _one_each(boxes: Float64_2D, log_odds: Float64_1D, labels: Int64_1D, max_overlap: float) -> Found:
+    """Each object once, its box the mean of the hits on it: that falls between the scales and shapes searched."""
+    apart = boxes.copy()
+    apart[:, 0] += labels * 1e7
+    keeper = keepers(apart, log_odds, _SAME_PLACE)
+    weights = np.exp(log_odds - log_odds[keeper])
+    sums = np.column_stack([np.bincount(keeper, weights * column, len(keeper)) for column in boxes.T])
+    kept = np.flatnonzero(keeper == np.arange(len(keeper)))
+    kept = kept[suppress(apart[kept], log_odds[kept], max_overlap, of_smaller=True)]
+    kept = kept[suppress(boxes[kept], log_odds[kept], 0.7)]  # one place has one class
+    means = sums[kept] / np.bincount(keeper, weights)[kept, None]
+    return Found(means, 1 / (1 + np.exp(-log_odds[kept].clip(-30, 30))), labels[kept])

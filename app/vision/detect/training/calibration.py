@@ -1,0 +1,81 @@
+"""Scores that mean something: on photos that the model has not seen, each class does best at a threshold of 0.5."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import JsonValue
+
+from app.vision.core.arrays import Array, Bool_1D, Float64_1D
+from app.vision.core.cpu import spread
+from app.vision.core.photos import Photo
+from app.vision.detect.metrics import Judged, judge, summarise
+from app.vision.detect.objects import DetectOptions
+from app.vision.detect.sliding import SlidingDetector
+from app.vision.detect.training.scenes import pyramid_of
+
+_TYPICAL_LOG_ODDS = 2.5
+"""The median object scores 0.92."""
+
+
+def calibrated(
+    detector: SlidingDetector, trials: Sequence[tuple[SlidingDetector, Photo]]
+) -> tuple[SlidingDetector, dict[str, JsonValue]]:
+    """The detector with its scores set, and its quality. Each trial is a photo, and a detector that never saw it."""
+    judged = spread(_try, trials)
+    scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*judged, strict=True))[1:])
+    log_odds = _logit(scores)
+    lowest = float(log_odds.min(initial=0))
+    shifts, units = np.array(
+        [
+            _operating_point(log_odds[classes == label], right[classes == label], int((wanted == label).sum()), lowest)
+            for label in range(len(detector.labels))
+        ]
+    ).T
+    windows = [
+        window.model_copy(
+            update={
+                "even_margin": window.even_margin + float(shifts[window.label]) * window.margin_unit,
+                "margin_unit": window.margin_unit * float(units[window.label]),
+            }
+        )
+        for window in detector.windows
+    ]
+    rescored = [
+        one._replace(scores=_sigmoid((_logit(one.scores) - shifts[one.classes]) / units[one.classes])) for one in judged
+    ]
+    evaluation = summarise(rescored, detector.labels, detector.threshold, seconds=0)
+    quality = evaluation.model_dump(mode="json", exclude={"curve", "nearest_ideal", "seconds_per_image"})
+    return type(detector).model_validate(dict(detector) | {"windows": windows}), quality
+
+
+def _try(trial: tuple[SlidingDetector, Photo]) -> Judged:
+    detector, photo = trial
+    pyramid = pyramid_of(photo, detector.uses_colour, detector.search.finest_scale(photo.width, photo.height))
+    return judge(photo, detector.find_in(pyramid, DetectOptions()), detector.labels)
+
+
+def _operating_point(log_odds: Float64_1D, right: Bool_1D, wanted: int, lowest: float) -> tuple[float, float]:
+    """The threshold with the best F1, and the unit that spreads the right answers' scores above it.
+
+    Each detection is counted as blurred over a range of scores, so that the threshold falls in the middle of a gap,
+    and doesn't hang on one lucky answer. Some wrong answers are imagined at the lowest score, where in life they abound.
+    """
+    if right.sum() < 3:
+        return 0, 1
+    typical = float(np.median(log_odds[right]))
+    span = max(typical - lowest, 1e-3)
+    blur = 0.2 * span / right.sum() ** 0.2
+    thresholds = np.linspace(lowest, typical, 100)
+    best_first = np.argsort(-log_odds)[: 20 * wanted]
+    passing = _sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
+    imagined = wanted / 2 * _sigmoid((lowest - thresholds) / blur)
+    best = float(thresholds[(passing @ right[best_first] / (passing.sum(axis=1) + imagined + wanted)).argmax()])
+    return best, max(typical - best, span / 4) / _TYPICAL_LOG_ODDS
+
+
+def _sigmoid(log_odds: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
+
+
+def _logit(scores: Array) -> Array:
+    return np.asarray(np.log(scores / (1 - scores)))

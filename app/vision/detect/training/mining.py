@@ -1,0 +1,108 @@
+"""Negatives: random windows at first, and then the ones that the detector so far takes for objects."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from app.vision.core.arrays import Bool_1D, Float64_2D, Int64_1D, Pixels
+from app.vision.core.cpu import spread
+from app.vision.core.geometry import intersections, overlaps
+from app.vision.core.images import as_grey, as_rgb
+from app.vision.core.photos import Photo
+from app.vision.core.records import Frame
+from app.vision.detect.objects import DetectOptions
+from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes
+from app.vision.detect.training.augment import GREY_SHARE
+from app.vision.detect.training.samples import Plan, Samples
+from app.vision.detect.training.scenes import pyramid_of
+
+_MOST_OVERLAP = 0.3
+"""A window whose box has more intersection over union with an object of its class is no negative."""
+_CANDIDATES = 3
+"""Times the negatives wanted; the hardest of them are kept."""
+
+
+class Scene(NamedTuple):
+    photo: Photo
+    fold: int
+
+
+class _Negative(NamedTuple):
+    margin: float
+    patch: Pixels
+    fold: int
+
+
+def affordable(plan: Plan, scenes: Sequence[Scene], random: np.random.Generator) -> list[Scene]:
+    """As many of the scenes, chosen at random, as one round may search."""
+    order = random.permutation(len(scenes))
+    areas = np.array([scenes[index].photo.width * scenes[index].photo.height for index in order])
+    costs = areas * (1 / plan.search.first_scale**2 + 1 / 16)  # decoding takes time even when it is reduced
+    return [scenes[index] for index in order[costs.cumsum() - costs < plan.learner.recipe.mining_px]]
+
+
+def negatives(
+    plan: Plan, scenes: Sequence[Scene], detector: SlidingDetector | None, round_index: int
+) -> list[Samples | None]:
+    """New negatives for each window, hardest first; None for a window that has none."""
+    scenes = affordable(plan, scenes, plan.random(2, round_index))
+    wanted = max(plan.learner.recipe.negatives_per_round // len(plan.windows), 100)
+    areas = np.array([scene.photo.width * scene.photo.height for scene in scenes])
+    shares = (areas.cumsum() / areas.sum() * wanted * (_CANDIDATES if detector else 1)).round()
+    quotas = np.diff(shares, prepend=0).astype(int)
+    work = [(scene, quota, index) for index, (scene, quota) in enumerate(zip(scenes, quotas, strict=True)) if quota]
+    samples: list[Samples | None] = []
+    for by_scene in zip(*spread(partial(_mine, plan, detector, round_index), work), strict=True):
+        hardest = sorted((one for found in by_scene for one in found), key=lambda one: -one.margin)[:wanted]
+        folds = np.array([one.fold for one in hardest])
+        samples.append(Samples(plan.described([one.patch for one in hardest]), folds) if hardest else None)
+    return samples
+
+
+def _mine(
+    plan: Plan, detector: SlidingDetector | None, round_index: int, work: tuple[Scene, int, int]
+) -> list[list[_Negative]]:
+    (photo, fold), quota, index = work
+    random = plan.random(3, round_index, index)
+    # Each round searches between the scales of the last, where there are new mistakes to find.
+    shift = plan.search.scale_factor ** random.random()
+    finest_scale = plan.search.finest_scale(photo.width, photo.height)
+    pyramid = pyramid_of(photo, plan.search.colour and random.random() > GREY_SHARE, finest_scale)
+    if detector:
+        scales = detector.scales(photo.width, photo.height, DetectOptions())
+        hits = detector.hits(pyramid, [scale * shift for scale in scales])
+    else:
+        hits = _random_windows(plan, photo, finest_scale, 3 * quota, random)
+    labels = np.array([window.label for window in plan.windows])[hits.windows]
+    hardest = np.argsort(-hits.margins, kind="stable")
+    hardest = hardest[_is_background(photo, plan.labels, object_boxes(plan.windows, hits), labels)[hardest]]
+    found: list[list[_Negative]] = [[] for _ in plan.windows]
+    for number, window in enumerate(plan.windows):
+        for row in hardest[hits.windows[hardest] == number][:quota]:
+            x, y, scale = hits.frames[row].tolist()
+            border = plan.learner.recipe.border_px * scale
+            patch = pyramid.view(Frame(x - border, y - border, scale), *plan.patch_size(window))
+            found[number].append(_Negative(hits.margins[row], (as_rgb if plan.search.colour else as_grey)(patch), fold))
+    return found
+
+
+def _random_windows(plan: Plan, photo: Photo, finest_scale: float, each: int, random: np.random.Generator) -> Hits:
+    windows = np.arange(len(plan.windows)).repeat(each)
+    sizes = np.array([(window.width, window.height) for window in plan.windows])[windows]
+    coarsest = ((photo.width, photo.height) / sizes).min(axis=1)
+    scales = finest_scale * np.maximum(coarsest / finest_scale, 1) ** random.random(len(windows)) ** 2
+    corners = random.random(sizes.shape) * ((photo.width, photo.height) - sizes * scales[:, None])
+    return Hits(np.column_stack([corners, scales]), random.random(len(windows)), windows)
+
+
+def _is_background(photo: Photo, labels: list[str], boxes: Float64_2D, classes: Int64_1D) -> Bool_1D:
+    """Objects of other classes are background, and so is a part of an object, or an object badly framed."""
+    drawn = np.array([labels.index(label) if label in labels else -1 for label in photo.box_labels])
+    background = np.ones(len(boxes), bool)
+    for rows in np.array_split(np.arange(len(boxes)), 1 + len(boxes) * (len(drawn) + len(photo.ignored)) // 10**6):
+        on_object = (overlaps(boxes[rows], photo.boxes) > _MOST_OVERLAP) & (classes[rows, None] == drawn)
+        ignored = intersections(boxes[rows], photo.ignored) > _MOST_OVERLAP * boxes[rows, 2:3] * boxes[rows, 3:]
+        background[rows] = ~on_object.any(axis=1) & ~ignored.any(axis=1)
+    return background

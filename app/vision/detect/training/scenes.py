@@ -1,0 +1,77 @@
+"""Photos as training walks through them: dealt into folds, crops pasted into sheets, decoded no larger than needed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from app.vision.core.arrays import Pixels
+from app.vision.core.images import as_grey, as_rgb
+from app.vision.core.photos import Photo
+from app.vision.core.pyramid import Pyramid
+
+_SHEET_PX = 512
+_LONGEST_RUN = 10
+
+
+def pyramid_of(photo: Photo, colour: bool, finest_scale: float) -> Pyramid:
+    """In the photo's own coordinates, with the detail that views at `finest_scale` need; always RGB if `colour`."""
+    image = photo.read(colour, min(1, 1 / finest_scale))
+    return Pyramid(as_rgb(image) if colour else as_grey(image), (photo.width, photo.height))
+
+
+def has_colour(photos: Sequence[Photo]) -> bool:
+    """Whether most objects come in colour. If only backgrounds did, a learner would take colour for background."""
+    boxed = [photo for photo in photos if len(photo.boxes)]
+    thumbnails = [photo.read(True, 0.1) for photo in boxed[:: 1 + len(boxed) // 9]]
+    return bool(np.mean([image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).max() > 12 for image in thumbnails]) >= 0.5)
+
+
+def dealt(photos: Sequence[Photo], folds: int) -> dict[Photo, int]:
+    """Each photo's fold. Classes are spread evenly; neighbours by name, often near copies, mostly stay together."""
+    alike = defaultdict(list)
+    for photo in sorted(photos, key=lambda photo: photo.name):
+        alike[frozenset(photo.box_labels)].append(photo)
+    fold_of = {}
+    for first_fold, group in enumerate(alike.values(), start=1):
+        run = min(1 + len(group) // (5 * folds), _LONGEST_RUN)
+        fold_of |= {photo: (first_fold + place // run) % folds for place, photo in enumerate(group)}
+    return fold_of
+
+
+def as_scenes(photos: Sequence[Photo], random: np.random.Generator) -> list[Photo]:
+    """Photos to search. A crop alone has one window to offer; side by side, they have as many as a real scene."""
+    scenes, crops = [], []
+    for photo in photos:
+        (crops if photo.is_crop and max(photo.width, photo.height) <= _SHEET_PX // 2 else scenes).append(photo)
+    placed: list[tuple[Photo, int, int]] = []
+    x = y = row_height = 0
+    for crop in (crops[index] for index in random.permutation(len(crops))):
+        if x + crop.width > _SHEET_PX:
+            x, y, row_height = 0, y + row_height, 0
+        if y + crop.height > _SHEET_PX:
+            scenes.append(_sheet(placed))
+            placed, x, y, row_height = [], 0, 0, 0
+        placed.append((crop, x, y))
+        x, row_height = x + crop.width, max(row_height, crop.height)
+    return [*scenes, _sheet(placed)] if placed else scenes
+
+
+def _sheet(placed: list[tuple[Photo, int, int]]) -> Photo:
+    width, height = np.max([(x + crop.width, y + crop.height) for crop, x, y in placed], axis=0).tolist()
+    return Photo(
+        name=f"{placed[0][0].name} and other crops",
+        width=width,
+        height=height,
+        read=partial(_paste, placed, width, height),
+        boxes=np.concatenate([crop.boxes + np.array([x, y, 0, 0]) for crop, x, y in placed]),
+        box_labels=tuple(label for crop, _, _ in placed for label in crop.box_labels),
+    )
+
+
+def _paste(placed: list[tuple[Photo, int, int]], width: int, height: int, colour: bool, _scale: float) -> Pixels:
+    sheet = np.full((height, width, 3) if colour else (height, width), 128, np.uint8)
+    for crop, x, y in placed:
+        sheet[y : y + crop.height, x : x + crop.width] = (as_rgb if colour else as_grey)(crop.read(colour, 1))
+    return sheet
