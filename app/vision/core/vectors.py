@@ -1,7 +1,7 @@
 """Short vectors as values inside kernels, for loops that the compiler can't vectorise by itself.
 
 `load` gives lanes; `+ - * / >`, `min` and `max` work lane by lane in the lanes' own type, with lanes or a number on the
-right; `store` writes them back. They are LLVM's portable vectors, split to fit the registers of whichever CPU runs them.
+right; `store` writes them back. They are LLVM's portable vectors, split to fit any CPU's registers.
 Positions count an array's elements as if it were flat, and nothing checks them.
 """
 
@@ -107,14 +107,18 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
 def filled(_: Any, number: Any, count: Any) -> Any:
     """`count` lanes of one NumPy number."""
     lanes = _LanesType(number, count.literal_value)
-    return lanes(number, count), lambda context, builder, _, values: _as_lanes(context, builder, values[0], number, lanes)
+    return lanes(number, count), lambda context, builder, _, values: _as_lanes(
+        context, builder, values[0], number, lanes
+    )
 
 
 @_operation
 def converted(_: Any, lanes: Any, element: Any) -> Any:
     """As another type, such as `np.float32`. Fractions are cut off."""
     result = _LanesType(element.instance_type, lanes.count)
-    return result(lanes, element), lambda context, builder, _, values: _as_lanes(context, builder, values[0], lanes, result)
+    return result(lanes, element), lambda context, builder, _, values: _as_lanes(
+        context, builder, values[0], lanes, result
+    )
 
 
 @_operation
@@ -172,7 +176,7 @@ def _define(symbol: Any, on_floats: str, on_signed: str = "", on_unsigned: str =
 
         return (_LanesType(types.boolean, left.count) if symbol is operator.gt else left)(left, right), emit
 
-    @overload(symbol, jit_options={"forceinline": True, "fastmath": {"contract", "arcp", "nsz"}})
+    @overload(symbol, jit_options={"forceinline": True, "fastmath": {"contract", "arcp", "nsz"}})  # type: ignore[untyped-decorator]
     def choose(left: Any, right: Any) -> Any:
         def implementation(left: Any, right: Any) -> Any:
             return apply(left, right)

@@ -13,7 +13,9 @@ from app.vision.core.images import as_grey, resized
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.vectors import filled, load, part, store, total
 
-DIRECTIONS = 16
+DIRECTIONS, ORIENTATIONS = 16, 8
+ANGLES_DEG = np.arange(ORIENTATIONS) * 180 / ORIENTATIONS
+"""Of the gradients in the unsigned channels, counter-clockwise on screen."""
 CHANNELS = 32
 """16 signed directions, 8 unsigned ones, 4 textures; then how red, green, yellow and blue the cell is."""
 UNITS = 600
@@ -21,8 +23,7 @@ UNITS = 600
 REACH_CELLS = 2
 """A cell depends on no pixel further away."""
 
-_ORIENTATIONS = DIRECTIONS // 2
-_TEXTURES, _COLOURS = DIRECTIONS + _ORIENTATIONS, DIRECTIONS + _ORIENTATIONS + 4
+_TEXTURES, _COLOURS = DIRECTIONS + ORIENTATIONS, DIRECTIONS + ORIENTATIONS + 4
 _CLIP = 0.2
 _NOISE_LEVELS = 1.5
 """Blocks whose gradients are weaker than about this are not amplified to full strength."""
@@ -32,10 +33,10 @@ _QUARTER_TURN = 32
 def _direction_shares() -> Float32_1D:
     """How each step of `_row_gradients`' angle is shared among the directions."""
     quarters = np.arange(4 * _QUARTER_TURN + 1) / _QUARTER_TURN
-    rise = 1 - np.abs(quarters - 2)
-    run = np.where(quarters < 2, 1, -1) * (1 - np.abs(rise))
-    offsets = np.arctan2(rise, run)[:, None] * DIRECTIONS / (2 * np.pi) - np.arange(DIRECTIONS)
-    distances = np.abs((offsets + _ORIENTATIONS) % DIRECTIONS - _ORIENTATIONS)
+    downward = 1 - np.abs(quarters - 2)
+    rightward = np.where(quarters < 2, 1, -1) * (1 - np.abs(downward))
+    offsets = np.arctan2(-downward, rightward)[:, None] * DIRECTIONS / (2 * np.pi) - np.arange(DIRECTIONS)
+    distances = np.abs((offsets + ORIENTATIONS) % DIRECTIONS - ORIENTATIONS)
     return np.asarray((1 - distances).clip(0), np.float32).ravel()
 
 
@@ -82,10 +83,10 @@ def _vote(grey: Uint8_2D, cell_px: int, shares: Float32_1D, histograms: Float32_
         for column in range(columns):
             upper_right = lower_right = nothing
             for offset in range(cell_px if column < columns - 1 else 0):
-                x = np.uint64(column * cell_px + offset)
+                pixel = np.uint64(column * cell_px + offset)
                 votes = ramp = nothing  # a running sum of running sums weights each line by its height
                 for line in range(cell_px):
-                    votes += load(shares, angles[line, x] * DIRECTIONS, DIRECTIONS) * magnitudes[line, x]
+                    votes += load(shares, angles[line, pixel] * DIRECTIONS, DIRECTIONS) * magnitudes[line, pixel]
                     ramp += votes
                 upper = (ramp - votes * 0.5) * per_px
                 lower = votes - upper
@@ -107,7 +108,7 @@ def _normalise(histograms: Float32_3D, noise_energy: np.float32, cells: Uint8_3D
     for row in range(rows):
         for column in range(columns):
             signed = load(histograms, (row * columns + column) * DIRECTIONS, DIRECTIONS)
-            unsigned = part(signed, 0, 1) + part(signed, _ORIENTATIONS, 1)
+            unsigned = part(signed, 0, 1) + part(signed, ORIENTATIONS, 1)
             energies[row + 1, column + 1] = total(unsigned * unsigned)
     gains = np.empty((rows + 1, columns + 1), np.float32)
     for row in range(rows + 1):
@@ -119,8 +120,8 @@ def _normalise(histograms: Float32_3D, noise_energy: np.float32, cells: Uint8_3D
         for column in range(columns):
             cell = row * columns + column
             signed = load(histograms, cell * DIRECTIONS, DIRECTIONS)
-            unsigned = part(signed, 0, 1) + part(signed, _ORIENTATIONS, 1)
-            signed_sum, unsigned_sum = filled(np.float32(0.5), DIRECTIONS), filled(np.float32(0.5), _ORIENTATIONS)
+            unsigned = part(signed, 0, 1) + part(signed, ORIENTATIONS, 1)
+            signed_sum, unsigned_sum = filled(np.float32(0.5), DIRECTIONS), filled(np.float32(0.5), ORIENTATIONS)
             strength = np.float32(0.6) * np.sqrt(energies[row + 1, column + 1])
             for block in range(4):
                 gain = gains[row + block // 2, column + block % 2]

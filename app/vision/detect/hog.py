@@ -4,16 +4,17 @@ The cells are the compact ones of `hog_cells`, and the weights are rounded to 16
 """
 
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Float32_2D, Float32_3D, Int16_3D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.kernel import inlined, kernel
-from app.vision.core.vectors import Lanes, converted, filled, load, part, total
 from app.vision.core.records import Record
-from app.vision.describe.hog_cells import CHANNELS, REACH_CELLS, UNITS, hog_cells
+from app.vision.core.vectors import Lanes, converted, filled, load, part, total
+from app.vision.describe.hog_cells import ANGLES_DEG, CHANNELS, DIRECTIONS, ORIENTATIONS, REACH_CELLS, hog_cells
+from app.vision.describe.hog_glyphs import glyph_picture
 from app.vision.detect.sliding import SlidingDetector
 
 _TOGETHER = 4
@@ -57,6 +58,14 @@ class HogDetector(SlidingDetector):
         for template, margins in zip(self.templates, all_margins, strict=True):
             _correlate(cells, *template.rounded, template.bias, margins)
         return all_margins
+
+    def picture(self) -> Uint8_2D:
+        """The edges that speak for the object, window beside window."""
+        weights = [template.weights for template in self.templates]
+        rows = max(map(len, weights))
+        cells = np.hstack([np.pad(each, ((0, rows - len(each)), (0, 1), (0, 0))) for each in weights])[:, :-1]
+        by_orientation = cells[..., : DIRECTIONS + ORIENTATIONS].reshape(*cells.shape[:2], -1, ORIENTATIONS)
+        return glyph_picture(by_orientation.clip(0).sum(axis=2), ANGLES_DEG)
 
 
 @inlined

@@ -62,5 +62,7 @@ class _HogLearner(Learner[Template]):
         rows = lesson.window.height // self.recipe.cell_px
         return Template(weights=weights.reshape(rows, -1, CHANNELS), bias=bias)
 
-    def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Template]) -> HogDetector:
+    def detector(
+        self, labels: list[str], windows: list[Window], search: Search, scorers: list[Template]
+    ) -> HogDetector:
         return HogDetector(labels=labels, threshold=0.5, windows=windows, search=search, templates=scorers)

@@ -6,7 +6,6 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from app.vision.core.arrays import Bool_1D, Float64_1D, Int64_1D
 from app.vision.core.cpu import spread
@@ -15,15 +14,11 @@ from app.vision.core.geometry import intersections, overlaps
 from app.vision.core.model import Progress
 from app.vision.core.photos import Photo
 from app.vision.core.records import Record
-from app.vision.detect.objects import DetectOptions, Detections, Detector, Found, detect_objects
+from app.vision.detect.objects import Detections, DetectOptions, Detector, Found, detect_objects
 
+_MOST_DETECTIONS = 1000
 _CURVE_POINTS = 200
 _WORST_IMAGES = 10
-
-
-class EvaluateOptions(DetectOptions):
-    min_overlap: float = Field(0.5, ge=0.05, le=0.95)
-    """Intersection over union at which a detection is right; lower it if your boxes are drawn unlike the model's."""
 
 
 class Judged(NamedTuple):
@@ -73,9 +68,7 @@ class Evaluation(Quality):
     worst_images: list[Mistakes]
 
 
-def evaluate_detector(
-    photos: Sequence[Photo], model: Detector, options: EvaluateOptions, progress: Progress
-) -> Evaluation:
+def evaluate_detector(model: Detector, photos: Sequence[Photo], progress: Progress) -> Evaluation:
     """Score a detector on annotated photos. Boxes of classes that it doesn't know are background."""
     names = {label for photo in photos for label in photo.box_labels}
     if not names:
@@ -85,7 +78,7 @@ def evaluate_detector(
         raise InputError(
             f"The model finds {', '.join(labels)}, but the dataset has {', '.join(sorted(names))}; rename its classes."
         )
-    everything, done = options.model_copy(update={"threshold": 0.0}), count()
+    everything, done = DetectOptions(threshold=0, limit=_MOST_DETECTIONS), count()
 
     def detect_and_judge(photo: Photo) -> tuple[Judged, float]:
         progress(next(done) / len(photos), "Detecting")
@@ -93,11 +86,10 @@ def evaluate_detector(
         start = time.perf_counter()
         answer = detect_objects(image, model, everything)
         seconds = time.perf_counter() - start
-        return judge(photo, _as_found(answer, model.labels), labels, options.min_overlap), seconds
+        return judge(photo, _as_found(answer, model.labels), labels), seconds
 
     judged, seconds = zip(*spread(detect_and_judge, photos), strict=True)
-    threshold = model.threshold if options.threshold is None else options.threshold
-    return summarise(judged, model.labels, threshold, float(np.mean(seconds)))
+    return summarise(judged, model.labels, model.threshold, float(np.mean(seconds)))
 
 
 def judge(photo: Photo, found: Found, labels: Sequence[str], min_overlap: float = 0.5) -> Judged:

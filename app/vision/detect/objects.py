@@ -12,9 +12,9 @@ from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Box, Point, as_points, wrapped_deg
 from app.vision.core.model import Model
 from app.vision.core.options import AngleRange, Limit
+from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
 from app.vision.core.results import Score
-from app.vision.core.pyramid import Pyramid
 from app.vision.core.suppression import suppress
 
 _ANGLE_STEP_DEG = 15.0

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Float64_1D, Float64_2D, Pixels
+from app.vision.core.arrays import Array, Float64_1D, Float64_2D, Pixels
 from app.vision.core.images import as_grey, as_rgb
 from app.vision.detect.sliding import Window
 from app.vision.detect.training.learner import Recipe
@@ -17,7 +17,9 @@ _MOST_MISFIT = 0.25
 """An object is stretched until the logarithm of its aspect ratio is this near to its window's."""
 
 
-def placement(box: Float64_1D, window: Window, recipe: Recipe, variation: float, random: np.random.Generator) -> Float64_2D:
+def placement(
+    box: Float64_1D, window: Window, recipe: Recipe, variation: float, random: np.random.Generator
+) -> Float64_2D:
     """A 2×3 matrix from a patch, which is the window with its border, to the photo."""
     x, y, width, height = box.tolist()
     slot = window.box
@@ -43,7 +45,7 @@ def weathered(patch: Pixels, window: Window, variation: float, random: np.random
         patch = as_rgb(as_grey(patch))
     if not (covered or relit or blurred or noisy):
         return patch
-    values = patch.astype(np.float32)
+    values: Array = patch.astype(np.float32)
     size, object_size = np.array(patch.shape[1::-1]), np.array([window.box.width, window.box.height])
     if covered:
         direction = random.uniform(0, 2 * np.pi)

@@ -8,19 +8,20 @@ from pydantic import JsonValue
 from app.vision.core.arrays import Array, Bool_1D, Float64_1D
 from app.vision.core.cpu import spread
 from app.vision.core.photos import Photo
-from app.vision.detect.metrics import Judged, judge, summarise
+from app.vision.detect.metrics import Judged, Quality, judge, summarise
 from app.vision.detect.objects import DetectOptions
 from app.vision.detect.sliding import SlidingDetector
 from app.vision.detect.training.scenes import pyramid_of
+
+Trial = tuple[SlidingDetector, Photo]
+"""A photo, and a detector that never saw it."""
 
 _TYPICAL_LOG_ODDS = 2.5
 """The median object scores 0.92."""
 
 
-def calibrated(
-    detector: SlidingDetector, trials: Sequence[tuple[SlidingDetector, Photo]]
-) -> tuple[SlidingDetector, dict[str, JsonValue]]:
-    """The detector with its scores set, and its quality. Each trial is a photo, and a detector that never saw it."""
+def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[SlidingDetector, dict[str, JsonValue]]:
+    """The detector with its scores set, and its quality."""
     judged = spread(_try, trials)
     scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*judged, strict=True))[1:])
     log_odds = _logit(scores)
@@ -43,12 +44,19 @@ def calibrated(
     rescored = [
         one._replace(scores=_sigmoid((_logit(one.scores) - shifts[one.classes]) / units[one.classes])) for one in judged
     ]
-    evaluation = summarise(rescored, detector.labels, detector.threshold, seconds=0)
-    quality = evaluation.model_dump(mode="json", exclude={"curve", "nearest_ideal", "seconds_per_image"})
+    quality = card_quality(rescored, detector.labels, detector.threshold)
     return type(detector).model_validate(dict(detector) | {"windows": windows}), quality
 
 
-def _try(trial: tuple[SlidingDetector, Photo]) -> Judged:
+def card_quality(judged: Sequence[Judged], labels: Sequence[str], threshold: float) -> dict[str, JsonValue]:
+    evaluation = summarise(judged, labels, threshold, seconds=0)
+    quality = evaluation.model_dump(include={*Quality.model_fields, "images"})
+    if len(labels) > 1:
+        quality |= {f"average_precision_of_{name}": one.average_precision for name, one in evaluation.classes.items()}
+    return {name: round(value, 4) for name, value in quality.items()}
+
+
+def _try(trial: Trial) -> Judged:
     detector, photo = trial
     pyramid = pyramid_of(photo, detector.uses_colour, detector.search.finest_scale(photo.width, photo.height))
     return judge(photo, detector.find_in(pyramid, DetectOptions()), detector.labels)
@@ -58,7 +66,7 @@ def _operating_point(log_odds: Float64_1D, right: Bool_1D, wanted: int, lowest: 
     """The threshold with the best F1, and the unit that spreads the right answers' scores above it.
 
     Each detection is counted as blurred over a range of scores, so that the threshold falls in the middle of a gap,
-    and doesn't hang on one lucky answer. Some wrong answers are imagined at the lowest score, where in life they abound.
+    and doesn't hang on one lucky answer. Wrong answers are imagined at the lowest score, where in life they abound.
     """
     if right.sum() < 3:
         return 0, 1

@@ -1,15 +1,18 @@
 """What differs from one detector trainer to the next, and the options that all of them take."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from app.vision.core.arrays import Array
 from app.vision.core.options import Options, Seed
+from app.vision.detect.objects import Detector
 from app.vision.detect.sliding import Search, SlidingDetector, Window
+from app.vision.detect.training.calibration import Trial, calibrated
 
 Scorer = TypeVar("Scorer")
 """What a learner fits for one window."""
@@ -63,6 +66,7 @@ class Lesson(Generic[Scorer]):
     """What one window's scorer is fitted to."""
 
     window: Window
+    colour: bool
     positives: Array
     negatives: Array
     """Newest first."""
@@ -90,3 +94,7 @@ class Learner(ABC, Generic[Scorer]):
         self, labels: list[str], windows: list[Window], search: Search, scorers: list[Scorer]
     ) -> SlidingDetector:
         """A model that scans with one scorer for each window. Its `threshold` is 0.5, where calibration will aim."""
+
+    def finished(self, detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[Detector, dict[str, JsonValue]]:
+        """The model to keep, and its quality. There are no trials if no photos could be spared."""
+        return calibrated(detector, trials) if trials else (detector, {})

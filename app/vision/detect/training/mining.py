@@ -15,7 +15,7 @@ from app.vision.core.records import Frame
 from app.vision.detect.objects import DetectOptions
 from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes
 from app.vision.detect.training.augment import GREY_SHARE
-from app.vision.detect.training.samples import Plan, Samples
+from app.vision.detect.training.samples import Plan, Samples, apportioned
 from app.vision.detect.training.scenes import pyramid_of
 
 _MOST_OVERLAP = 0.3
@@ -50,8 +50,7 @@ def negatives(
     scenes = affordable(plan, scenes, plan.random(2, round_index))
     wanted = max(plan.learner.recipe.negatives_per_round // len(plan.windows), 100)
     areas = np.array([scene.photo.width * scene.photo.height for scene in scenes])
-    shares = (areas.cumsum() / areas.sum() * wanted * (_CANDIDATES if detector else 1)).round()
-    quotas = np.diff(shares, prepend=0).astype(int)
+    quotas = apportioned(wanted * (_CANDIDATES if detector else 1), areas)
     work = [(scene, quota, index) for index, (scene, quota) in enumerate(zip(scenes, quotas, strict=True)) if quota]
     samples: list[Samples | None] = []
     for by_scene in zip(*spread(partial(_mine, plan, detector, round_index), work), strict=True):

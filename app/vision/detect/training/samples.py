@@ -85,13 +85,18 @@ def positives(plan: Plan, photos: Sequence[Photo], objects: Objects, folds: Int6
     return samples
 
 
+def apportioned(count: float, weights: Array) -> Int64_1D:
+    """Whole numbers in proportion to `weights`, which add up to `count`."""
+    return np.asarray(np.diff((weights.cumsum() * count / weights.sum()).round(), prepend=0), np.int64)
+
+
 def _copies(plan: Plan, objects: Objects, window: Window) -> Int64_1D:
     """How many times each object is to be cut for a window."""
     recipe = plan.learner.recipe
     misfits = (objects.log_aspects - np.log(window.box.width / window.box.height)) / _SHAPE_SPREAD
     weights = (objects.classes == window.label) * (np.exp(-(misfits**2) / 2) + 0.02)
     wanted = min(max(weights.sum() * recipe.copies, _LEAST_POSITIVES), recipe.most_positives / len(plan.windows))
-    return np.diff((weights.cumsum() * wanted / weights.sum()).round(), prepend=0).astype(np.int64)
+    return apportioned(wanted, weights)
 
 
 def _faces_both_ways(plan: Plan, patches: list[Pixels], owners: Int64_1D) -> bool:

@@ -25,7 +25,9 @@ def has_colour(photos: Sequence[Photo]) -> bool:
     """Whether most objects come in colour. If only backgrounds did, a learner would take colour for background."""
     boxed = [photo for photo in photos if len(photo.boxes)]
     thumbnails = [photo.read(True, 0.1) for photo in boxed[:: 1 + len(boxed) // 9]]
-    return bool(np.mean([image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).max() > 12 for image in thumbnails]) >= 0.5)
+    return bool(
+        np.mean([image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).max() > 12 for image in thumbnails]) >= 0.5
+    )
 
 
 def dealt(photos: Sequence[Photo], folds: int) -> dict[Photo, int]:
@@ -33,7 +35,7 @@ def dealt(photos: Sequence[Photo], folds: int) -> dict[Photo, int]:
     alike = defaultdict(list)
     for photo in sorted(photos, key=lambda photo: photo.name):
         alike[frozenset(photo.box_labels)].append(photo)
-    fold_of = {}
+    fold_of: dict[Photo, int] = {}
     for first_fold, group in enumerate(alike.values(), start=1):
         run = min(1 + len(group) // (5 * folds), _LONGEST_RUN)
         fold_of |= {photo: (first_fold + place // run) % folds for place, photo in enumerate(group)}
@@ -42,9 +44,8 @@ def dealt(photos: Sequence[Photo], folds: int) -> dict[Photo, int]:
 
 def as_scenes(photos: Sequence[Photo], random: np.random.Generator) -> list[Photo]:
     """Photos to search. A crop alone has one window to offer; side by side, they have as many as a real scene."""
-    scenes, crops = [], []
-    for photo in photos:
-        (crops if photo.is_crop and max(photo.width, photo.height) <= _SHEET_PX // 2 else scenes).append(photo)
+    crops = [photo for photo in photos if _fits_sheet(photo)]
+    scenes = [photo for photo in photos if not _fits_sheet(photo)]
     placed: list[tuple[Photo, int, int]] = []
     x = y = row_height = 0
     for crop in (crops[index] for index in random.permutation(len(crops))):
@@ -56,6 +57,10 @@ def as_scenes(photos: Sequence[Photo], random: np.random.Generator) -> list[Phot
         placed.append((crop, x, y))
         x, row_height = x + crop.width, max(row_height, crop.height)
     return [*scenes, _sheet(placed)] if placed else scenes
+
+
+def _fits_sheet(photo: Photo) -> bool:
+    return photo.is_crop and max(photo.width, photo.height) <= _SHEET_PX // 2
 
 
 def _sheet(placed: list[tuple[Photo, int, int]]) -> Photo:

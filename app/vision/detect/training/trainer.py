@@ -12,7 +12,6 @@ from app.vision.core.errors import InputError
 from app.vision.core.model import Progress, Trained
 from app.vision.core.photos import Photo
 from app.vision.detect.sliding import SlidingDetector
-from app.vision.detect.training.calibration import calibrated
 from app.vision.detect.training.learner import Learner, Lesson, TrainDetectorOptions
 from app.vision.detect.training.mining import Scene, affordable, negatives
 from app.vision.detect.training.samples import Plan, Samples, positives
@@ -66,10 +65,13 @@ def train_detector(
     tried = affordable(plan, [scene for scene in scenes if scene.fold in unseen], plan.random(5))
     if not any(len(scene.photo.boxes) for scene in tried):
         notes.append("Too few photos have boxes to set any aside, so quality is unmeasured and the threshold a guess.")
-        return Trained(detector, notes=notes)
-    detector, quality = calibrated(detector, [(unseen[scene.fold], scene.photo) for scene in tried])
-    method = "photos set aside" if set_aside else f"{recipe.folds}-fold cross-validation"
-    return Trained(detector, {"measured_by": method, **quality}, notes)
+        tried = []
+    elif set_aside:
+        notes.append(f"One photo in {fold_count} was set aside, to measure quality and choose the threshold.")
+    else:
+        notes.append(f"Quality and the threshold come from {fold_count}-fold cross-validation.")
+    model, quality = learner.finished(detector, [(unseen[scene.fold], scene.photo) for scene in tried])
+    return Trained(model, quality, notes)
 
 
 def _plan(
@@ -147,6 +149,7 @@ def _fit(
     def fit_window(pupil: _Pupil) -> Any:
         lesson = Lesson(
             window=plan.windows[pupil.number],
+            colour=plan.search.colour,
             positives=pupil.positives.outside(without_fold),
             negatives=pupil.negatives.outside(without_fold),
             examples=pupil.examples,

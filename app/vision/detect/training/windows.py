@@ -102,7 +102,7 @@ def _typical_shapes(log_aspects: Float64_1D, most: int) -> list[float]:
     """The fewest aspect ratios, by k-medians, that leave nearly every box close to one of them."""
     log_aspects = log_aspects.clip(-math.log(_LONGEST_ASPECT), math.log(_LONGEST_ASPECT))
     for count in range(1, most + 1):
-        centres = np.linspace(*np.percentile(log_aspects, [5, 95]), 2 * count + 1)[1::2]
+        centres = np.linspace(np.percentile(log_aspects, 5), np.percentile(log_aspects, 95), 2 * count + 1)[1::2]
         for _ in range(10):
             nearest = np.abs(log_aspects[:, None] - centres).argmin(axis=1)
             centres = np.array([np.median(log_aspects[nearest == index]) for index in np.unique(nearest)])

@@ -1,0 +1,124 @@
+"""Boosted small trees over channel features, each window dropped as soon as its running sum is too low.
+
+Bourdev and Brandt, "Robust Object Detection via Soft Cascade" (2005). A run of neighbouring windows goes through the
+trees together, every node computed for all of them in bytes, until none is left.
+"""
+
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_1D, Int16_3D, Int32_2D, Pixels
+from app.vision.core.kernel import inlined, kernel
+from app.vision.core.records import Record
+from app.vision.core.vectors import Lanes, load, store, total, where
+from app.vision.describe.channels import CELL_PX, REACH_CELLS, channels, plane_count
+from app.vision.detect.sliding import SlidingDetector
+
+DEPTH = 3
+NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
+TREES_PER_CHECK = 4
+MOST_TREES = 8192
+VOTE_UNITS = 200
+"""A stored vote is a real one times this."""
+
+_RUN = 64
+_DROPPED = -30_000
+
+
+class Forest(Record):
+    """A node tests whether one place of the window's planes, less another, is above its level."""
+
+    places: Int16_3D
+    """Shape (trees, 2 × nodes, 3): plane, row and column."""
+    levels: Int8_2D
+    votes: Int8_2D
+    floors: Int16_1D
+    """A window goes on while its sum is above these, one for each `TREES_PER_CHECK` trees."""
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        trees = TREES_PER_CHECK * len(self.floors)
+        shapes = self.places.shape, self.levels.shape, self.votes.shape
+        if not 0 < trees <= MOST_TREES or shapes != ((trees, 2 * NODES, 3), (trees, NODES), (trees, LEAVES)):
+            raise ValueError(f"a forest has up to {MOST_TREES} trees of depth {DEPTH}, and floors to match")
+        return self
+
+
+class SoftCascade(SlidingDetector):
+    forests: list[Forest]
+    """One for each window."""
+
+    REACH_CELLS: ClassVar[int] = REACH_CELLS
+    WEAKEST_MARGIN: ClassVar[float] = _DROPPED / VOTE_UNITS + 1
+
+    @model_validator(mode="after")
+    def _forests_fit(self) -> Self:
+        if self.search.cell_px != CELL_PX or len(self.forests) != len(self.windows):
+            raise ValueError(f"cells must be of {CELL_PX} pixels, and each window have a forest")
+        for forest, window in zip(self.forests, self.windows, strict=True):
+            limits = plane_count(self.search.colour), window.height // CELL_PX, window.width // CELL_PX
+            if forest.places.min() < 0 or (forest.places >= limits).any():
+                raise ValueError("a tree looks outside its window")
+        return self
+
+    def margins(self, level: Pixels) -> list[Float32_2D]:
+        all_margins = [self.blank_margins(level, window) for window in self.windows]
+        if any(margins.size for margins in all_margins):
+            planes = channels(level, self.search.colour)
+            for forest, margins in zip(self.forests, all_margins, strict=True):
+                _scan(planes, forest.places, forest.levels, forest.votes, forest.floors, margins)
+        return all_margins
+
+
+@inlined
+def _is_above(planes: Int8_3D, start: int, offsets: Int32_2D, levels: Int8_2D, tree: int, node: int) -> Lanes:
+    first, second = start + offsets[tree, 2 * node], start + offsets[tree, 2 * node + 1]
+    return load(planes, first, _RUN) - load(planes, second, _RUN) > levels[tree, node]
+
+
+@inlined
+def _tree_votes(planes: Int8_3D, start: int, offsets: Int32_2D, levels: Int8_2D, votes: Int8_2D, tree: int) -> Lanes:
+    run = planes, start, offsets, levels, tree
+    left = where(
+        _is_above(*run, 1),
+        where(_is_above(*run, 4), votes[tree, 3], votes[tree, 2]),
+        where(_is_above(*run, 3), votes[tree, 1], votes[tree, 0]),
+    )
+    right = where(
+        _is_above(*run, 2),
+        where(_is_above(*run, 6), votes[tree, 7], votes[tree, 6]),
+        where(_is_above(*run, 5), votes[tree, 5], votes[tree, 4]),
+    )
+    return where(_is_above(*run, 0), right, left)
+
+
+@kernel
+def _scan(
+    planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floors: Int16_1D, margins: Float32_2D
+) -> None:
+    """Runs go through the planes as if they were flat, so that narrow levels fill them too."""
+    _, rows, columns = planes.shape
+    offsets = np.empty(places.shape[:2], np.int32)
+    for tree in range(len(places)):
+        for at in range(2 * NODES):
+            offsets[tree, at] = (places[tree, at, 0] * rows + places[tree, at, 1]) * columns + places[tree, at, 2]
+    sums = np.zeros(len(margins) * columns + _RUN, np.int16)
+    for y in range(len(margins)):
+        for x in range(margins.shape[1], columns):  # these windows would wrap round to the next row
+            sums[y * columns + x] = _DROPPED
+    for start in range(0, len(margins) * columns, _RUN):
+        running = load(sums, start, _RUN)
+        for check in range(len(floors)):
+            for tree in range(check * TREES_PER_CHECK, (check + 1) * TREES_PER_CHECK):
+                running += _tree_votes(planes, start, offsets, levels, votes, tree)
+            alive = running > floors[check]
+            running = where(alive, min(running, -_DROPPED), np.int16(_DROPPED))
+            if not total(alive):
+                break
+        store(sums, start, running)
+    for y in range(len(margins)):
+        row = sums[y * columns :]
+        for x in range(margins.shape[1]):
+            margins[y, x] = np.float32(row[x]) / np.float32(VOTE_UNITS)

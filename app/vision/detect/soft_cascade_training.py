@@ -1,0 +1,119 @@
+"""Training the soft cascade: each round boosts a longer forest afresh, on all the mistakes so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+from pydantic import Field
+
+from app.vision.core.arrays import Array, Int8_3D, Int16_3D, Int64_1D, Uint8_2D
+from app.vision.core.kernel import kernel
+from app.vision.core.model import Progress, Trained
+from app.vision.core.photos import Photo
+from app.vision.describe.channels import CELL_PX, REACH_CELLS, RECTANGLE_CELLS, channels, plane_count
+from app.vision.detect.sliding import Search, Window
+from app.vision.detect.soft_cascade import DEPTH, MOST_TREES, TREES_PER_CHECK, VOTE_UNITS, Forest, SoftCascade
+from app.vision.detect.training.learner import Learner, Lesson, Recipe, TrainDetectorOptions
+from app.vision.detect.training.trainer import train_detector
+from app.vision.detect.training.windows import smallest_object_px
+from app.vision.learn.boosting import Boosting, boost
+
+_FEATURES = 4096
+_PAIRS = 0.5
+_FIRST_TREES = 32
+_BOOSTING = Boosting(depth=DEPTH, rate=0.2, rows_tried=3000, features_tried=256)
+_SLACK = 1.0
+_LOST = 0.002
+_HIGHEST_FLOOR = -1.0
+
+
+class TrainSoftCascadeOptions(TrainDetectorOptions):
+    trees: int = Field(1024, ge=_FIRST_TREES, le=MOST_TREES)
+    """Trees in the last round; raise it, with thousands of examples, for a better detector that is slower to train."""
+    rounds: int = Field(5, ge=1, le=12)
+    """Fits, each but the first with the mistakes of the one before; raise it for fewer false detections."""
+    samples: int = Field(30_000, ge=2_000, le=160_000)
+    """Most windows to learn from, at 8 kB each; raise it when you have thousands of examples and backgrounds."""
+
+
+def train_soft_cascade(photos: Sequence[Photo], options: TrainSoftCascadeOptions, progress: Progress) -> Trained:
+    recipe = Recipe(
+        cell_px=CELL_PX,
+        object_px=float(np.clip(smallest_object_px(photos, options), 20, 40)),
+        context=0.17,
+        border_px=REACH_CELLS * CELL_PX,
+        scale_factor=2 ** (1 / 4),
+        copies=16,
+        most_positives=options.samples * 2 // 5,
+        rounds=options.rounds,
+        negatives_per_round=options.samples * 3 // 5 // max(options.rounds - 1, 1),
+        most_negatives=options.samples * 3 // 5,
+    )
+    return train_detector(photos, _ForestLearner(recipe, options.trees), options, progress)
+
+
+@dataclass
+class _ForestLearner(Learner[Forest]):
+    recipe: Recipe
+    trees: int
+
+    def describe(self, patches: Array) -> Uint8_2D:
+        colour = patches.ndim == 4
+        rows, columns = (side // CELL_PX for side in patches.shape[1:3])
+        planes = channels(np.hstack(list(patches)), colour)
+        places = _candidates(rows - 2 * REACH_CELLS, columns - 2 * REACH_CELLS, colour)
+        first, second = np.ravel_multi_index(tuple(np.add(places, (0, REACH_CELLS, REACH_CELLS)).T), planes.shape)
+        features = np.empty((len(patches), _FEATURES), np.uint8)
+        _differences(planes, first.copy(), second.copy(), columns, features)
+        return features
+
+    def fit(self, lesson: Lesson[Forest]) -> Forest:
+        to_go = 1 - (lesson.round + 1) / self.recipe.rounds
+        count = self.trees * (_FIRST_TREES / self.trees) ** (
+            to_go * self.recipe.rounds / max(self.recipe.rounds - 1, 1)
+        )
+        growth = boost(lesson.positives, lesson.negatives, _BOOSTING, lesson.random)
+        trees, floors = [], []
+        for tree, margins in islice(growth, round(count / TREES_PER_CHECK) * TREES_PER_CHECK):
+            trees.append(tree)
+            if len(trees) % TREES_PER_CHECK == 0:
+                floors.append(min(np.quantile(margins[: len(lesson.positives)], _LOST) - _SLACK, _HIGHEST_FLOOR))
+        features, levels, votes = map(np.array, zip(*trees, strict=True))
+        candidates = _candidates(lesson.window.height // CELL_PX, lesson.window.width // CELL_PX, lesson.colour)
+        return Forest(
+            places=candidates[features].reshape(len(trees), -1, 3),
+            levels=(2 * levels - 127).astype(np.int8),
+            votes=np.rint(votes * VOTE_UNITS).astype(np.int8),
+            floors=np.rint(np.array(floors) * VOTE_UNITS).astype(np.int16),
+        )
+
+    def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Forest]) -> SoftCascade:
+        windows = [window.model_copy(update={"margin_unit": 5.0}) for window in windows]
+        return SoftCascade(labels=labels, threshold=0.5, windows=windows, search=search, forests=scorers)
+
+
+@lru_cache(maxsize=128)
+def _candidates(rows: int, columns: int, colour: bool) -> Int16_3D:
+    """The features to choose from, as pairs of places: a square's sum, alone or less that of another nearby."""
+    random = np.random.default_rng(0)
+    per_size = plane_count(colour) // len(RECTANGLE_CELLS)
+    sizes = random.integers(sum(side <= min(rows, columns) for side in RECTANGLE_CELLS), size=_FEATURES)
+    planes = 1 + sizes * per_size + random.integers(-1, per_size, _FEATURES).clip(0)  # brightness is twice as likely
+    sides = np.array(RECTANGLE_CELLS)[sizes, None]
+    last = (rows, columns) - sides
+    first = random.integers(0, last + 1)
+    second = (first + np.rint(random.normal(0, 1.5 + sides, first.shape))).clip(0, last)
+    paired = (random.random(_FEATURES) < _PAIRS) & (first != second).any(axis=1)
+    return np.stack([np.column_stack([planes, first]), np.column_stack([planes * paired, second])], 1).astype(np.int16)
+
+
+@kernel
+def _differences(planes: Int8_3D, first: Int64_1D, second: Int64_1D, patch_columns: int, features: Uint8_2D) -> None:
+    """Halved, so that histograms of them are short."""
+    flat = planes.reshape(-1)
+    for patch in range(len(features)):
+        own = flat[patch * patch_columns :]
+        for feature in range(len(first)):
+            features[patch, feature] = (own[np.uint64(first[feature])] - own[np.uint64(second[feature])] + 128) >> 1
