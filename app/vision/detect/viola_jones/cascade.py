@@ -14,6 +14,7 @@ from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
 from app.vision.core.images import as_grey
 from app.vision.detect.objects import DetectOptions, Detector, Found
+from app.vision.detect.sliding import Search
 from app.vision.detect.viola_jones.grouping import grouped
 from app.vision.detect.viola_jones.layout import Layout, layout_for
 from app.vision.detect.viola_jones.levels import Level, box_size, levels_for
@@ -33,6 +34,9 @@ class ViolaJones(Detector):
 
     threshold: float = Field(0.5, ge=0, le=1)
     stages: Stages
+    min_neighbors: int = Field(3, ge=0, le=1000)
+    search: Search | None = None
+    """If it was trained here, says how small its objects come."""
 
     @cached_property
     def program(self) -> Program:
@@ -43,18 +47,20 @@ class ViolaJones(Detector):
         return {step: layout_for(self.stages, self.program, step) for step in (1, 2)}
 
     def find(self, image: Pixels, options: DetectOptions) -> Found:
-        min_neighbors = 3 if options.min_neighbors is None else options.min_neighbors
-        groups = grouped(*self.raw_hits(as_grey(image), options), min_neighbors)
-        support = groups.hits + 0.99 * groups.margins / (1 + groups.margins)  # the margin only breaks ties
-        boxes = groups.boxes.astype(np.float64)
-        boxes[:, 2:] = np.minimum(boxes[:, 2:], image.shape[1::-1] - boxes[:, :2])
-        return Found(boxes, support / (support + min_neighbors + 1), np.zeros(len(boxes), np.int64))
+        min_neighbors = self.min_neighbors if options.min_neighbors is None else options.min_neighbors
+        return objects_among(self.raw_hits(as_grey(image), options), image, min_neighbors)
+
+    def default_min_size(self, width: int, height: int) -> int:
+        scale = max(self.search.finest_scale(width, height), 1) if self.search else 1
+        return int(min(self.stages.width, self.stages.height) * scale)
 
     def raw_hits(self, grey: Uint8_2D, options: DetectOptions) -> Hits:
         window = self.stages.width, self.stages.height
         size = grey.shape[1], grey.shape[0]
         counts: list[int] = []
-        levels = levels_for(size, window, options.scale_factor or 1.1, options.min_size, options.max_size)
+        max_size, min_size = options.max_size or max(size), self.default_min_size(*size)
+        min_size = options.min_size or (min_size if min_size <= max_size * min(window) / max(window) else min(window))
+        levels = levels_for(size, window, options.scale_factor or 1.1, min_size, max_size)
         return _joined(spread(lambda level: self._hits_at(grey, level, counts), levels))
 
     def _hits_at(self, grey: Uint8_2D, level: Level, counts: list[int]) -> Hits:
@@ -80,6 +86,14 @@ class ViolaJones(Detector):
             return boxes, margins
 
         return _joined(spread(scan_band, range(0, level.rows, band_rows)))
+
+
+def objects_among(hits: Hits, image: Pixels, min_neighbors: int) -> Found:
+    groups = grouped(*hits, min_neighbors)
+    support = groups.hits + 0.99 * groups.margins / (1 + groups.margins)  # the margin only breaks ties
+    boxes = groups.boxes.astype(np.float64)
+    boxes[:, 2:] = np.minimum(boxes[:, 2:], image.shape[1::-1] - boxes[:, :2])
+    return Found(boxes, support / (support + min_neighbors + 1), np.zeros(len(boxes), np.int64))
 
 
 def _joined(parts: list[Hits]) -> Hits:

@@ -31,7 +31,7 @@ class Layout(NamedTuple):
 
 
 def layout_for(stages: Stages, program: Program, step: int) -> Layout:
-    x, y, table = np.moveaxis(stages.tests.look_ups(), -1, 0)
+    x, y, table = np.moveaxis(stages.tests.look_ups, -1, 0)
     lines = np.ascontiguousarray((y * program.tables + table) * step + x % step, np.uint32)
     columns = np.ascontiguousarray(x // step, np.uint32)
     window_lines, window_columns = (stages.height + 1) * program.tables * step, stages.width // step + 1

@@ -25,10 +25,10 @@ class Level(NamedTuple):
 
 
 def levels_for(
-    image: tuple[int, int], window: tuple[int, int], scale_factor: float, min_size: int | None, max_size: int | None
+    image: tuple[int, int], window: tuple[int, int], scale_factor: float, min_size: int, max_size: int
 ) -> list[Level]:
     """Largest first. `image` and `window` are widths and heights."""
-    scales = _scales(image, window, scale_factor, min_size or min(window), max_size or max(image))
+    scales = _scales(image, window, scale_factor, min_size, max_size)
     if not scales:
         return []
     sizes = [(round(np.float32(image[0]) / scale), round(np.float32(image[1]) / scale)) for scale in scales]

@@ -1,6 +1,7 @@
 """What a cascade is made of: stages of small trees, whose nodes test Haar or LBP features of a window."""
 
-from typing import Literal, Self
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -37,6 +38,7 @@ class HaarTests(Record):
         _require(np.isfinite(self.weights).all() and np.isfinite(self.thresholds).all(), "a number is not finite")
         return self
 
+    @cached_property
     def look_ups(self) -> Array:
         """The entries that each node reads, of shape (nodes, 12, 3): x, y, and 1 if in the tilted table."""
         points = corners(self.rectangles, self.tilted[:, None]).reshape(-1, 12, 2)
@@ -59,6 +61,7 @@ class LbpTests(Record):
         _require((self.cells[:, 2:] >= 0).all(), "a rectangle has a negative size")
         return self
 
+    @cached_property
     def look_ups(self) -> Array:
         """The grid's corners row by row, of shape (nodes, 16, 3): x, y, and 0 for the upright table."""
         down, across = np.divmod(np.arange(16), 4)
@@ -82,7 +85,7 @@ class Stages(Record):
 
     @model_validator(mode="after")
     def _is_safe_to_run(self) -> Self:
-        nodes, trees, look_ups = len(self.children), self.nodes_per_tree, self.tests.look_ups()
+        nodes, trees, look_ups = len(self.children), self.nodes_per_tree, self.tests.look_ups
         _require(0 < nodes <= MOST_NODES, f"it has {nodes} nodes, and must have from 1 to {MOST_NODES}")
         _require((self.trees_per_stage > 0).all() and (trees > 0).all(), "a stage or a tree is empty")
         _require(len(self.thresholds) == len(self.trees_per_stage), "each stage needs one threshold")
@@ -96,7 +99,17 @@ class Stages(Record):
         _require(not outside.any(), f"the feature of node {outside.argmax()} reaches outside the {window} window")
         return self
 
+    def followed_by(self, later: "Stages") -> "Stages":
+        return Stages(**_joined(self, later) | {"tests": _joined(self.tests, later.tests)})
+
     def places_in_tree(self) -> Array:
         """Each node's number within its own tree."""
         roots = self.nodes_per_tree.cumsum() - self.nodes_per_tree
         return np.asarray(np.arange(len(self.children)) - roots.repeat(self.nodes_per_tree))
+
+
+def _joined(first: Record, second: Record) -> dict[str, Any]:
+    """The first's fields, with the second's arrays added to its own."""
+    fields = {name: getattr(first, name) for name in type(first).model_fields}
+    arrays = [name for name, value in fields.items() if isinstance(value, np.ndarray)]
+    return fields | {name: np.concatenate([fields[name], getattr(second, name)]) for name in arrays}
