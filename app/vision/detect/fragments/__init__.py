@@ -1,0 +1,1 @@
+"""Detecting objects by their most informative fragments."""
