@@ -11,11 +11,11 @@ from app.vision.core.arrays import Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.images import Cutout, as_grey
 from app.vision.match.correlation.colour import Colours, distance_from, one_colour
-from app.vision.match.correlation.levels import Levels
 from app.vision.match.correlation.metrics import Metric, MetricName
 from app.vision.match.correlation.pairing import Pairing
 from app.vision.match.correlation.patches import Patches
 from app.vision.match.correlation.scorer import Correlation
+from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.patterns import Pattern, report
 from app.vision.match.pose.poses import Matches, PoseOptions, PoseRange
 from app.vision.match.pose.search import search

@@ -2,10 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from app.vision.match.correlation.levels import Levels
 from app.vision.match.correlation.metrics import Metric
 from app.vision.match.correlation.patches import Patches
 from app.vision.match.correlation.score_maps import Band, stamp_of
+from app.vision.match.pose.levels import Levels
 from tests.vision.match.scenes import texture
 
 

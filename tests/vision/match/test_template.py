@@ -246,3 +246,9 @@ def test_any_crop_of_any_small_image_is_found(draws):
     columns, rows = draws.draw(st.integers(1, width)), draws.draw(st.integers(1, height))
     metric = draws.draw(st.sampled_from(["correlation", "squared-difference"]))
     assert find(image, image[-rows:, -columns:].copy(), metric=metric, limit=1)[0].score == 1
+
+
+def test_a_likeness_against_the_frame_does_not_slide_out_of_it():
+    ramp = np.add.outer(np.where(np.arange(120) < 60, 0, 120), np.linspace(0, 100, 200) ** 2 / 100).astype(np.uint8)
+    quick, thorough = (find(ramp[:, :150].copy(), ramp[30:94, 136:].copy(), search=s, limit=1) for s in SEARCHES)
+    assert places(quick) == places(thorough) == [(86, 30)]

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.vision.core.arrays import Float64_2D
-from app.vision.match.correlation.levels import Levels
 from app.vision.match.correlation.metrics import Metric
 from app.vision.match.correlation.patches import Patch, Patches
 from app.vision.match.correlation.refinement import Comparison, climb
+from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.poses import SCORE, PoseRange
 from app.vision.match.pose.scorers import GRID_TRAVEL, Scores
 
@@ -51,5 +51,6 @@ class Pairing:
     def coarse_floor(self, patch: Patch, score: Scores) -> Scores:
         """Blur takes contrast from the template, but maybe not from what spoils the match, which then weighs more."""
         weight: float = min(1 / math.sqrt(max(self.template.contrast_kept(patch), 1e-3)), _MOST_WEIGHT) + _SKETCH_ERROR
-        perfect = 0.99 - self.grid_loss(self.template.coarsest) / 4  # even a copy is sampled and rounded differently
+        # Even an exact copy is sampled and rounded differently.
+        perfect = 0.99 - (self.grid_loss(self.template.coarsest) / 4 if patch.spacing > 1 else 0)
         return weight * score + (perfect - weight)

@@ -9,8 +9,8 @@ import numpy as np
 
 from app.vision.core.arrays import Bool_1D, Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
-from app.vision.match.correlation.levels import Levels
 from app.vision.match.correlation.metrics import MID_GREY
+from app.vision.match.pose.levels import Levels
 
 SHIFT_X, SHIFT_Y, TURN, ZOOM, CONSTANT, VALUE, ACROSS, DOWN = range(8)
 """The rows of `Patch.samples`: how each sample changes with the pose, with bias and with gain, and where it lies."""

@@ -20,6 +20,9 @@ _HOPE, _LEEWAY = 3, 0.02  # a pose is given up if thrice its last gain, or the n
 _BLOCK = 1024  # samples summed in single precision
 _ROUNDING_BIAS = 0.005  # interpolation blurs, which moves the score's peak a little off the true pose
 
+NO_FENCE = (-math.inf, -math.inf)
+_FENCE_GIVE_PX = 0.4
+
 Pose = tuple[float, float, float, float]
 
 
@@ -34,6 +37,8 @@ class Comparison(NamedTuple):
     radius: float
     metric: Metric
     allowed: PoseRange
+    fence: tuple[float, float] = NO_FENCE
+    """How far the template's middle must stay from the frame, across and down, at a scale of 1."""
 
 
 class Scratch(NamedTuple):
@@ -58,7 +63,7 @@ def refine(comparison: Comparison, solver: Float64_2D, poses: Float64_2D, floors
     scratch, products, step = _scratch(comparison), np.empty(ACROSS), np.empty(CONSTANT)
     for index in range(len(poses)):
         row, floor = poses[index], floors[index]
-        pose = best = row[X], row[Y], row[ANGLE], row[SCALE]
+        pose = best = _fenced(comparison, (row[X], row[Y], row[ANGLE], row[SCALE]))
         best_score = -np.inf
         for _ in range(_MOST_STEPS):
             score, gain, bias, variation = _compare(comparison, pose, scratch)
@@ -92,7 +97,7 @@ def climb(comparison: Comparison, poses: Float64_2D, axes: int, stride: float) -
     """Score `poses` in place, after moving each by `stride` samples along its first `axes` for as long as it helps."""
     scratch = _scratch(comparison)
     for row in poses:
-        pose = best = row[X], row[Y], row[ANGLE], row[SCALE]
+        pose = best = _fenced(comparison, (row[X], row[Y], row[ANGLE], row[SCALE]))
         best_score = _compare(comparison, pose, scratch)[0]
         for _ in range(_MOST_MOVES):
             for move in range(2 * axes):
@@ -112,15 +117,25 @@ def climb(comparison: Comparison, poses: Float64_2D, axes: int, stride: float) -
 @inlined
 def _moved(comparison: Comparison, pose: Pose, step: Pose, times: float) -> Pose:
     """A step is in the template's frame: how many samples it shifts, and how many its rim turns and grows."""
-    (x, y, angle, scale), allowed = pose, comparison.allowed
+    x, y, angle, scale = pose
     reach_px = times * scale * comparison.spacing
     cos, sin = reach_px * math.cos(angle), reach_px * math.sin(angle)
-    return (
-        x + cos * step[X] + sin * step[Y],
-        y - sin * step[X] + cos * step[Y],
-        min(max(angle + times * step[ANGLE] / comparison.radius, allowed.min_angle), allowed.max_angle),
-        min(max(scale * (1 + times * step[SCALE] / comparison.radius), allowed.min_scale), allowed.max_scale),
+    x, y = x + cos * step[X] + sin * step[Y], y - sin * step[X] + cos * step[Y]
+    angle, scale = (
+        angle + times * step[ANGLE] / comparison.radius,
+        scale * (1 + times * step[SCALE] / comparison.radius),
     )
+    return _fenced(comparison, (x, y, angle, scale))
+
+
+@inlined
+def _fenced(comparison: Comparison, pose: Pose) -> Pose:
+    """The nearest pose that is allowed."""
+    (width, height), allowed = comparison.image_size, comparison.allowed
+    scale = min(max(pose[SCALE], allowed.min_scale), allowed.max_scale)
+    left, top = scale * comparison.fence[0] - 0.5 - _FENCE_GIVE_PX, scale * comparison.fence[1] - 0.5 - _FENCE_GIVE_PX
+    x, y = min(max(pose[X], left), width - 1 - left), min(max(pose[Y], top), height - 1 - top)
+    return x, y, min(max(pose[ANGLE], allowed.min_angle), allowed.max_angle), scale
 
 
 @kernel
@@ -151,7 +166,7 @@ def _compare(comparison: Comparison, pose: Pose, scratch: Scratch) -> tuple[floa
 @inlined
 def _sample(comparison: Comparison, pose: Pose, start: int, scratch: Scratch) -> None:
     """Interpolate a block of samples. In three loops, so that all but the fetching of pixels is vectorised."""
-    level, step_px, (image_width, image_height), samples, spacing, _, _, _ = comparison
+    level, step_px, (image_width, image_height), samples, spacing, _, _, _, _ = comparison
     (height, width), zoom = level.shape, pose[SCALE] * spacing / step_px
     cos, sin = np.float32(zoom * math.cos(pose[ANGLE])), np.float32(zoom * math.sin(pose[ANGLE]))
     # Coordinates are measured from a pixel near the pose, where single precision is enough.

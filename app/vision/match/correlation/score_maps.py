@@ -44,7 +44,8 @@ def stamp_of(grid: Grid, angle: float, zoom: float, phase: tuple[float, float]) 
         for column in range(-reach_x, reach_x + 1):
             u = middle_x + (cos * (column - phase[0]) - sin * (row - phase[1])) / zoom
             v = middle_y + (sin * (column - phase[0]) + cos * (row - phase[1])) / zoom
-            if -0.5 <= u < width - 0.5 and -0.5 <= v < height - 0.5 and shown[int(v + 0.5), int(u + 0.5)]:
+            nearest_x, nearest_y = math.floor(u + 0.5), math.floor(v + 0.5)
+            if 0 <= nearest_x < width and 0 <= nearest_y < height and shown[nearest_y, nearest_x]:
                 dx[count], dy[count], taps[count] = column, row, _interpolated(values, u, v) - MID_GREY
                 count += 1
     return Stamp(dx[:count], dy[:count], taps[:count])

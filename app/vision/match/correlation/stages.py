@@ -7,7 +7,7 @@ from app.vision.core.cpu import check_deadline
 from app.vision.match.correlation.metrics import CORRELATION
 from app.vision.match.correlation.pairing import CLOSE_COPY, Pairing
 from app.vision.match.correlation.patches import Patch
-from app.vision.match.correlation.refinement import Comparison, climb, refine
+from app.vision.match.correlation.refinement import NO_FENCE, Comparison, climb, refine
 from app.vision.match.pose.poses import ANGLE, PERFECT, SCALE, SCORE
 
 COARSE_OUTSIDE = 0.15
@@ -15,7 +15,7 @@ COARSE_OUTSIDE = 0.15
 
 _COARSE_PRECISION, _FINAL_PRECISION = 0.1, 0.01  # in samples; the step that gets there is still taken
 _NO_AXES, _POSITION_AXES, _ALL_AXES = 0, 2, 4
-_PROMISING, _CLEAR_WIN = 0.08, 0.002
+_PROMISING, _WITHIN_REACH, _CLEAR_WIN = 0.08, 0.06, 0.002  # differences of score
 
 
 class _Stage:
@@ -24,9 +24,11 @@ class _Stage:
     ) -> None:
         self._pairing, self.step_px, self._patch = pairing, step_px, patch
         size, allowed = (pairing.image.width, pairing.image.height), pairing.range
+        (width, height), is_inside = pairing.template.size, allowed.min_visible == 1
+        fence = (width / 2, height / 2) if is_inside else NO_FENCE
         allowed = allowed._replace(min_visible=allowed.min_visible - outside)
         self._comparison = Comparison(
-            level, step_px, size, patch.samples, patch.spacing, patch.radius, pairing.metric, allowed
+            level, step_px, size, patch.samples, patch.spacing, patch.radius, pairing.metric, allowed, fence
         )
         self._solver = patch.solver(allowed.turns, allowed.zooms, wary)
 
@@ -75,6 +77,7 @@ class LastStage(_Stage):
         holds_upright = allowed.min_angle <= 0 <= allowed.max_angle and allowed.min_scale <= 1 <= allowed.max_scale
         if holds_upright and self._patch.spacing == 1:
             near = np.hypot(poses[:, ANGLE], poses[:, SCALE] - 1) * self._patch.radius < 1
+            near &= poses[:, SCORE] > floors - _WITHIN_REACH
             poses[near] = self._snapped(poses[near])
         if self._pairing.rescore:
             self._pairing.rescore(poses)

@@ -47,7 +47,8 @@ class Scan:
         if self.work > _MOST_WORK:
             raise LimitError(
                 f"This search needs {self.work:.1e} operations for one template, and the limit is {_MOST_WORK:.0e}; "
-                "narrow the angles or scales, set `roi`, or use the pyramid search with a larger template."
+                "narrow the angles or scales, set `roi`, or use the pyramid search with a template that is larger "
+                "and has some background round it."
             )
         sweeps = [
             _Sweep(scanner, rows, run)

@@ -11,7 +11,7 @@ from app.vision.core.kernel import kernel
 
 
 class Levels:
-    """Burt and Adelson's Gaussian pyramid, built on demand. Pixel k at a step of s lies on the image's pixel k·s."""
+    """Burt and Adelson's Gaussian pyramid, built on demand. At a step of s, pixel k lies on the image's pixel k·s."""
 
     def __init__(self, image: Uint8_2D) -> None:
         self.height, self.width = image.shape
