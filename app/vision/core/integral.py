@@ -11,13 +11,14 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Int32_1D, Int32_2D, Uint8_1D, Uint8_2D
 from app.vision.core.kernel import kernel
-from app.vision.core.lanes import LANES, borrowing, load, repeated, running_sums, store, widened
+from app.vision.core.lanes import borrowing
+from app.vision.core.vectors import converted, filled, load, running_sums, store
 
-CORNER_SIGNS = np.array([1, -1, -1, 1], np.int32)
+_LANES = 16
 
 
 def corners(rectangles: Array, tilted: Array) -> Array:
-    """The (x, y) of the four entries that, with `CORNER_SIGNS`, sum each rectangle: shape (..., 4) to (..., 4, 2)."""
+    """The (x, y) of the entries that sum each rectangle, with signs + - - +. Shape (..., 4) gives (..., 4, 2)."""
     x, y, width, height = np.moveaxis(rectangles.astype(np.int64), -1, 0)
     drop, lean = width * tilted, height * tilted
     columns = np.stack([x, x + width, x - lean, x + width - lean], axis=-1)
@@ -26,13 +27,13 @@ def corners(rectangles: Array, tilted: Array) -> Array:
 
 
 @borrowing
-def sum_along(pixels: Uint8_1D, sums: Int32_1D, squared: bool) -> None:
+def _sum_along(pixels: Uint8_1D, sums: Int32_1D, squared: bool) -> None:
     """Set `sums[x]` to the sum of the first x pixels, or of their squares."""
-    whole = len(pixels) // LANES * LANES
-    running = repeated(0)
+    whole = len(pixels) // _LANES * _LANES
+    running = filled(np.int32(0), _LANES)
     sums[0] = 0
-    for x in range(0, whole, LANES):
-        values = widened(load(pixels, x))
+    for x in range(0, whole, _LANES):
+        values = converted(load(pixels, x, _LANES), np.int32)
         running = running_sums(values * values if squared else values, running)
         store(sums, x + 1, running)
     for x in range(whole, len(pixels)):
@@ -49,7 +50,7 @@ def integral(grey: Uint8_2D, squared: bool) -> Int32_2D:
     for x in range(width + 1):
         table[0, x] = 0
     for y in range(height):
-        sum_along(grey[y], along, squared)
+        _sum_along(grey[y], along, squared)
         for x in range(width + 1):
             table[y + 1, x] = table[y, x] + along[x]
     return table

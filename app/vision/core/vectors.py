@@ -1,7 +1,7 @@
 """Short vectors as values inside kernels, for loops that the compiler can't vectorise by itself.
 
-`load` gives lanes; `+ - * / >`, `min` and `max` work lane by lane in the lanes' own type, with lanes or a number on the
-right; `store` writes them back. They are LLVM's portable vectors, split to fit any CPU's registers.
+`load` gives lanes; `+ - * / & >>`, `< > >= ==`, `min` and `max` work lane by lane in the lanes' own type, with lanes or
+a number on the right; `store` writes them back. They are LLVM's portable vectors, split to fit the CPU's registers.
 Positions count an array's elements as if it were flat, and nothing checks them.
 """
 
@@ -18,6 +18,7 @@ Lanes = Any
 """For annotations: lanes exist only in compiled code."""
 
 _INDEX = ir.IntType(32)
+_COMPARISONS = {operator.lt: "<", operator.gt: ">", operator.ge: ">=", operator.eq: "=="}
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -39,8 +40,9 @@ def _operation(typer: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(typer)
 
 
-def _picked(builder: Any, vector: Any, positions: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, len(positions)), list(positions)))
+def _picked(builder: Any, vector: Any, positions: Any, following: Any = None) -> Any:
+    order = ir.Constant(ir.VectorType(_INDEX, len(positions)), list(positions))
+    return builder.shuffle_vector(vector, following or vector, order)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _LanesType) -> Any:
@@ -66,9 +68,9 @@ def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: _Lanes
     return (widen if target.bitwidth > source.bitwidth else builder.trunc)(value, vector)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _LanesType) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    position = context.cast(builder, values[1], signature.args[1], types.intp)
+def _address(context: Any, builder: Any, given: Any, values: Any, lanes: _LanesType) -> Any:
+    data = context.make_array(given[0])(context, builder, values[0]).data
+    position = context.cast(builder, values[1], given[1], types.intp)
     return builder.bitcast(builder.gep(data, [position]), context.get_value_type(lanes).as_pointer())
 
 
@@ -86,7 +88,7 @@ def load(_: Any, array: Any, position: Any, count: Any) -> Any:
     lanes = _LanesType(array.dtype, count.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, lanes), align=1)
+        return builder.load(_address(context, builder, signature.args, values, lanes), align=1)
 
     return lanes(array, position, count), emit
 
@@ -98,7 +100,7 @@ def store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value = _as_lanes(context, builder, values[2], lanes, stored)
-        builder.store(value, _address(context, builder, signature, values, stored), align=1)
+        builder.store(value, _address(context, builder, signature.args, values, stored), align=1)
 
     return types.void(array, position, lanes), emit
 
@@ -159,6 +161,56 @@ def total(_: Any, lanes: Any) -> Any:
     return lanes.element(lanes), emit
 
 
+@_operation
+def running_sums(_: Any, integers: Any, before: Any) -> Any:
+    """Each lane plus all those below it, plus the last lane of `before`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        sums, count = values[0], integers.count
+        for reach in (1 << power for power in range(count.bit_length() - 1)):
+            sums = builder.add(sums, _picked(builder, sums.type(None), range(count - reach, 2 * count - reach), sums))
+        return builder.add(sums, _picked(builder, values[1], [count - 1] * count))
+
+    return integers(integers, before), emit
+
+
+@_operation
+def transpose(_: Any, source: Any, offset: Any, starts: Any, target: Any, position: Any, count: Any) -> Any:
+    """Load `count` lanes at `offset` past each of as many `starts`, and store them with rows for columns."""
+    lanes = _LanesType(source.dtype, count.literal_value)
+    numbers = range(lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        firsts = context.make_array(starts)(context, builder, values[2]).data
+        places = [builder.add(values[1], builder.load(builder.gep(firsts, [_INDEX(row)]))) for row in numbers]
+        rows = [
+            builder.load(_address(context, builder, signature.args, (values[0], at), lanes), align=1) for at in places
+        ]
+        for bit in (1 << power for power in range(lanes.count.bit_length() - 1)):
+            # Swap this bit of the row's number with the same bit of the lane's.
+            low = [lanes.count + lane - bit if lane & bit else lane for lane in numbers]
+            orders = low, [lane + bit for lane in low]
+            rows = [_picked(builder, rows[row & ~bit], orders[row & bit > 0], rows[row | bit]) for row in numbers]
+        stored = _address(context, builder, signature.args[3:], values[3:], lanes)
+        for row in numbers:
+            builder.store(rows[row], builder.gep(stored, [_INDEX(row)]), align=1)
+
+    return types.void(source, offset, starts, target, position, count), emit
+
+
+@_operation
+def as_bits(_: Any, condition: Any) -> Any:
+    """Conditions as an integer, in which the first lane is the lowest bit."""
+    return types.int64(condition), lambda _, builder, __, values: builder.zext(
+        builder.bitcast(values[0], ir.IntType(condition.count)), ir.IntType(64)
+    )
+
+
+@_operation
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
 def _define(symbol: Any, on_floats: str, on_signed: str = "", on_unsigned: str = "") -> None:
     """Give lanes a binary operator, by the names of LLVM's instructions for it."""
 
@@ -172,9 +224,9 @@ def _define(symbol: Any, on_floats: str, on_signed: str = "", on_unsigned: str =
             if symbol in (min, max):
                 first_is_greater = getattr(builder, name)(">", *pair)
                 return builder.select(first_is_greater, *(pair if symbol is max else pair[::-1]))
-            return getattr(builder, name)(*((">", *pair) if symbol is operator.gt else pair))
+            return getattr(builder, name)(*((_COMPARISONS[symbol], *pair) if symbol in _COMPARISONS else pair))
 
-        return (_LanesType(types.boolean, left.count) if symbol is operator.gt else left)(left, right), emit
+        return (_LanesType(types.boolean, left.count) if symbol in _COMPARISONS else left)(left, right), emit
 
     @overload(symbol, jit_options={"forceinline": True, "fastmath": {"contract", "arcp", "nsz"}})  # type: ignore[untyped-decorator]
     def choose(left: Any, right: Any) -> Any:
@@ -189,7 +241,9 @@ for _symbols, _instructions in {
     (operator.sub,): ("fsub", "sub"),
     (operator.mul,): ("fmul", "mul"),
     (operator.truediv,): ("fdiv",),
-    (operator.gt, min, max): ("fcmp_ordered", "icmp_signed", "icmp_unsigned"),
+    (operator.and_,): ("", "and_"),
+    (operator.rshift,): ("", "ashr", "lshr"),
+    (*_COMPARISONS, min, max): ("fcmp_ordered", "icmp_signed", "icmp_unsigned"),
 }.items():
     for _symbol in _symbols:
         _define(_symbol, *_instructions)

@@ -2,12 +2,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.vision.core.integral import CORNER_SIGNS, corners, integral, tilted_integral
+from app.vision.core.integral import corners, integral, tilted_integral
 
 
 def rectangle_sum(table, rectangle, tilted):
     x, y = corners(np.array(rectangle), np.array(tilted)).T
-    return (table[y, x] * CORNER_SIGNS).sum(dtype=np.int32)
+    return (table[y, x] * np.int32([1, -1, -1, 1])).sum(dtype=np.int32)
 
 
 @given(st.integers(1, 40), st.integers(1, 70), st.booleans())

@@ -10,8 +10,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint32_2D
 from app.vision.core.kernel import kernel
-from app.vision.core.lanes import LANES
-from app.vision.detect.viola_jones.program import Program
+from app.vision.detect.viola_jones.program import LANES, Program
 from app.vision.detect.viola_jones.stages import Stages
 
 LEAST_DEVIATION = 10
@@ -39,9 +38,9 @@ def layout_for(stages: Stages, program: Program, step: int) -> Layout:
 
 
 @kernel
-def aligned_zeros(size: int) -> Int32_1D:
+def aligned_empty(size: int) -> Int32_1D:
     """Starting on a cache line: a load that straddles two takes twice as long."""
-    padded = np.zeros(size + LANES, np.int32)
+    padded = np.empty(size + LANES, np.int32)
     return padded[-np.int64(padded.ctypes.data) // 4 % LANES :]
 
 

@@ -14,8 +14,12 @@ from app.vision.core.arrays import (
     Int64_1D,
     Uint32_2D,
 )
-from app.vision.core.lanes import Lanes, as_floats, borrowing, load, repeated, where
+from app.vision.core.lanes import borrowing
+from app.vision.core.vectors import Lanes, converted, filled, load, where
 from app.vision.detect.viola_jones.stages import HaarTests, Stages
+
+LANES = 16
+"""Windows tested at once."""
 
 _THRESHOLD_SLACK = np.float32(1e-5)  # OpenCV's, so that a window which ties with a stage's threshold passes
 _LEFT, _RIGHT, _OWN_TAG, _SUBSET = 0, 1, 2, 3
@@ -77,21 +81,26 @@ def _tamed(votes: Float64_2D, thresholds: Float32_1D, first_nodes: Int64_1D) -> 
 
 
 @borrowing
+def _entries(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, look_up: int) -> Lanes:
+    return load(table, origin + offsets[node, look_up], LANES)
+
+
+@borrowing
 def _rectangle(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, first: int, down: int) -> Lanes:
     """The sum between look-ups `first`, the next one, and the two that come `down` places after those."""
-    top = load(table, origin + offsets[node, first]) - load(table, origin + offsets[node, first + 1])
-    bottom = load(table, origin + offsets[node, first + down]) - load(table, origin + offsets[node, first + down + 1])
-    return top - bottom
+    top = _entries(table, origin, offsets, node, first) - _entries(table, origin, offsets, node, first + 1)
+    first += down
+    return top - _entries(table, origin, offsets, node, first) + _entries(table, origin, offsets, node, first + 1)
 
 
 @borrowing
 def _haar_goes_left(
     table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, factors: Float32_2D, gains: Lanes
 ) -> Lanes:
-    response = as_floats(_rectangle(table, origin, offsets, node, 0, 2)) * factors[node, 0]
-    response += as_floats(_rectangle(table, origin, offsets, node, 4, 2)) * factors[node, 1]
+    response = converted(_rectangle(table, origin, offsets, node, 0, 2), np.float32) * factors[node, 0]
+    response += converted(_rectangle(table, origin, offsets, node, 4, 2), np.float32) * factors[node, 1]
     if factors[node, 2]:
-        response += as_floats(_rectangle(table, origin, offsets, node, 8, 2)) * factors[node, 2]
+        response += converted(_rectangle(table, origin, offsets, node, 8, 2), np.float32) * factors[node, 2]
     return response * gains < factors[node, 3]
 
 
@@ -111,9 +120,9 @@ def _lbp_goes_left(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, 
     word = where(
         fours, _one_of_four(links, node, _SUBSET + 4, twos, ones), _one_of_four(links, node, _SUBSET, twos, ones)
     )
-    bit = repeated(0)
+    bit = filled(np.int32(0), LANES)
     for cell in (6, 10, 9, 8, 4):
-        bit = bit + bit + where(_rectangle(table, origin, offsets, node, cell, 4) >= centre, 1, 0)
+        bit = bit + bit + where(_rectangle(table, origin, offsets, node, cell, 4) >= centre, np.int32(1), np.int32(0))
     return (word >> bit) & 1 == 1
 
 
@@ -121,7 +130,7 @@ def _lbp_goes_left(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, 
 def stage_votes(program: Program, stage: int, table: Int32_1D, origin: int, offsets: Uint32_2D, gains: Lanes) -> Lanes:
     """Every node is tested in every lane; a lane heeds only the node that its way down the tree has reached."""
     links = program.links
-    total = reached = repeated(0)
+    total = reached = filled(np.int32(0), LANES)
     for node in range(np.uint32(program.first_nodes[stage]), np.uint32(program.first_nodes[stage + 1])):
         if program.is_haar:
             goes_left = _haar_goes_left(table, origin, offsets, node, program.factors, gains)

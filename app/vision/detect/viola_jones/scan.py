@@ -12,11 +12,12 @@ import numpy as np
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D, Uint32_2D
 from app.vision.core.integral import integral, tilted_integral
 from app.vision.core.kernel import kernel
-from app.vision.core.lanes import LANES, as_bits, borrowing, count_bits, load, lowest_bit, store, transpose
-from app.vision.detect.viola_jones.layout import Layout, aligned_zeros, deal, set_gains
-from app.vision.detect.viola_jones.program import Program, stage_votes
+from app.vision.core.lanes import borrowing
+from app.vision.core.vectors import as_bits, count_bits, load, store, transpose
+from app.vision.detect.viola_jones.layout import Layout, aligned_empty, deal, set_gains
+from app.vision.detect.viola_jones.program import LANES, Program, stage_votes
 
-_ALL_LANES, _EVEN_LANES = 0xFFFF, 0x5555
+_EVEN_LANES = 0x5555
 
 # Rough costs in CPU cycles, which decide when packing pays. They change only the speed.
 _NODE_IN_PLACE, _NODE_PACKED, _PACKING_PER_ENTRY = 20.0, 7.0, 0.22
@@ -61,7 +62,7 @@ def scan(grey: Uint8_2D, program: Program, layout: Layout) -> tuple[Int64_2D, Fl
     blocks = -(-columns // LANES)
     pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
     row_pitch = pitch * step * program.tables
-    table = aligned_zeros((len(grey) + 2) * row_pitch)
+    table = aligned_empty((len(grey) + 2) * row_pitch)  # the spare entries are read only by lanes whose gain is 0
     sums = integral(grey, False)
     deal(sums, step, table, 0, pitch, row_pitch)
     if program.tables == 2:
@@ -88,6 +89,11 @@ def _skipped(rejected: int, first_is_skipped: int) -> int:
     runs_from_even = rejected & ~(rejected + (starts & _EVEN_LANES))
     tested = (runs_from_even & _EVEN_LANES) | (rejected & ~runs_from_even & ~_EVEN_LANES)
     return tested << 1 | first_is_skipped
+
+
+@borrowing
+def _lowest_lane(alive: int) -> int:
+    return int(count_bits(~alive & (alive - 1)))
 
 
 @borrowing
@@ -120,8 +126,8 @@ def _run_row(program: Program, layout: Layout, band: _Band, row: int, queues: _Q
     columns, skipped = band.gains.shape[1], 0
     for column in range(0, columns, LANES):
         first = row * columns + column
-        gains = load(band.gains, first)
-        alive, stage, skipped = ~as_bits(gains == 0) & _ALL_LANES, 0, skipped >> LANES
+        gains = load(band.gains, first, LANES)
+        alive, stage, skipped = as_bits(gains > 0), 0, skipped >> LANES
         while alive and (stage == 0 or _worth_going_on(program, layout, stage, alive, _NODE_IN_PLACE)):
             votes = stage_votes(program, stage, band.table, row * band.row_pitch + column, band.offsets, gains)
             passed = as_bits(votes >= program.thresholds[stage])
@@ -132,7 +138,7 @@ def _run_row(program: Program, layout: Layout, band: _Band, row: int, queues: _Q
             if stage == len(program.thresholds):
                 store(queues.votes, first, votes)
         while alive:
-            _enqueue(queues, stage, first + lowest_bit(alive))
+            _enqueue(queues, stage, first + _lowest_lane(alive))
             alive &= alive - 1
 
 
@@ -146,15 +152,15 @@ def _run_pack(program: Program, layout: Layout, band: _Band, first_stage: int, q
     for line in range(layout.window_lines):
         for x in range(0, layout.window_columns, LANES):
             place = (line * layout.window_columns + x) * LANES
-            transpose(band.table, pack.origins, line * band.pitch + x, pack.entries, place)
+            transpose(band.table, line * band.pitch + x, pack.origins, pack.entries, place, LANES)
     alive, stage = (1 << count) - 1, first_stage
     while stage == first_stage or _worth_going_on(program, layout, stage, alive, _NODE_PACKED):
-        votes = stage_votes(program, stage, pack.entries, 0, layout.packed_offsets, load(pack.gains, 0))
+        votes = stage_votes(program, stage, pack.entries, 0, layout.packed_offsets, load(pack.gains, 0, LANES))
         store(pack.votes, 0, votes)
         alive &= as_bits(votes >= program.thresholds[stage])
         stage += 1
     while alive:
-        lane = lowest_bit(alive)
+        lane = _lowest_lane(alive)
         _enqueue(queues, stage, pack.windows[lane])
         queues.votes[pack.windows[lane]] = pack.votes[lane]
         alive &= alive - 1
@@ -167,7 +173,7 @@ def _passing_windows(program: Program, layout: Layout, band: _Band) -> tuple[Int
     heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
     queues = _Queues(heads, lengths, np.empty(windows, np.int32), np.empty(windows, np.int32))
     pack = _Pack(
-        aligned_zeros((layout.window_lines * layout.window_columns + LANES) * LANES),
+        aligned_empty((layout.window_lines * layout.window_columns + LANES) * LANES),
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.float32),
