@@ -52,7 +52,8 @@ class Whole(NamedTuple):
     @classmethod
     def of(cls, name: str, trained: Trained, **card: Any) -> "Whole":
         model, kind = trained.model, kind_of(trained.model).name
-        facts = {"classes": model.classes, "quality": trained.quality, "notes": trained.notes} | card
+        classes = [] if isinstance(model, Collection) else model.classes  # the store counts a collection's afresh
+        facts = {"classes": classes, "quality": trained.quality, "notes": trained.notes} | card
         return cls(Card(name=name, kind=kind, created=datetime.now(UTC), **facts), model, tuple(trained.examples))
 
     def picture(self) -> Pixels:

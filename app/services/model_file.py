@@ -91,7 +91,7 @@ def _read_members(archive: zipfile.ZipFile) -> Whole:
     manifest = _Manifest.model_validate(fields)
     model = unpack(KINDS[manifest.card.kind].model, read("model.npz"))
     if not isinstance(model, Collection):
-        return Whole(manifest.card, model)
+        return Whole(manifest.card.model_copy(update={"classes": model.classes}), model)
     if len({listed.id for listed in manifest.examples}) < len(manifest.examples):
         raise ValueError("two examples have the same id")
     features = features_type(model)
@@ -99,4 +99,4 @@ def _read_members(archive: zipfile.ZipFile) -> Whole:
         Example(listed.id, listed.label, unpack(features, read(f"examples/{position}.npz")), listed.metadata)
         for position, listed in enumerate(manifest.examples)
     )
-    return Whole(manifest.card, model, tuple(examples)).filled()
+    return Whole(manifest.card.model_copy(update={"classes": []}), model, tuple(examples)).filled()

@@ -66,12 +66,13 @@ class JobBoard:
         return self.job(id)
 
     def job(self, id: str) -> Job:
-        return _job(self._row(id))
+        return self._job(self._row(id))
 
     def page(self, offset: int, limit: int) -> list[Job]:
         with self.database.transaction() as connection:
             newest_first = select(jobs).order_by(jobs.c.created.desc()).offset(offset).limit(limit)
-            return [_job(row) for row in connection.execute(newest_first)]
+            rows = connection.execute(newest_first).all()
+        return [self._job(row) for row in rows]
 
     def count(self, status: Status) -> int:
         with self.database.transaction() as connection:
@@ -144,6 +145,14 @@ class JobBoard:
             _update(connection, id, **values)
         self.blobs.discard(order.blobs.values())
 
+    def _job(self, row: Row[Any]) -> Job:
+        state = {name: getattr(row, name) for name in ("id", "status", "progress", "message", "error", "result")}
+        if row.result and row.order["task"] == "train":  # a collection's labels are kept only with its examples
+            cards = (card.model_dump(mode="json") for card in self._store.cards(row.order["model"]))
+            state["result"] = next((card for card in cards if card["created"] == row.result["created"]), row.result)
+        created = datetime.fromtimestamp(row.created, UTC)
+        return Job(task=row.order["task"], model=row.order["model"], created=created, **state)
+
     def _row(self, id: str) -> Row[Any]:
         if re.fullmatch("[0-9a-f]{32}", id):
             with self.database.transaction() as connection:
@@ -154,9 +163,3 @@ class JobBoard:
 
 def _update(connection: Connection, id: str, **values: object) -> bool:
     return connection.execute(update(jobs).where(jobs.c.id == id, _UNFINISHED).values(values)).rowcount > 0
-
-
-def _job(row: Row[Any]) -> Job:
-    state = {name: getattr(row, name) for name in ("id", "status", "progress", "message", "error", "result")}
-    created = datetime.fromtimestamp(row.created, UTC)
-    return Job(task=row.order["task"], model=row.order["model"], created=created, **state)

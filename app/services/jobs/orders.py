@@ -14,7 +14,7 @@ from app.services.library import Library
 from app.services.rendering import png
 from app.settings import Settings
 from app.vision.core.errors import InputError
-from app.vision.core.model import Model, Progress
+from app.vision.core.model import Collection, Model, Progress
 from app.vision.core.options import Options
 from app.vision.core.records import Record
 
@@ -94,9 +94,10 @@ def _train(order: Order, trainer: Trainer, dataset: Dataset, library: Library, p
     options = trainer.options.model_validate(order.options)
     helpers = _helpers(trainer, options, library)
     trained = trainer.function(photos=dataset.photos, options=options, progress=progress, **helpers)
-    whole = Whole.of(
-        order.model, trained, settings=order.options, data=dataset.summary, notes=[*dataset.notes, *trained.notes]
-    )
+    data = dataset.summary | trained.data
+    if isinstance(trained.model, Collection):  # a removed example must not leave its label behind
+        data.pop("per_class", None)
+    whole = Whole.of(order.model, trained, settings=order.options, data=data, notes=[*dataset.notes, *trained.notes])
     return Outcome(whole.card.model_dump(mode="json"), whole)
 
 

@@ -42,7 +42,7 @@ def fingerprint(source: Path) -> str:
 
 
 def cache_folder(source: Path) -> Path:
-    return cache_root() / f"{source.stem}-{fingerprint(source)}"
+    return cache_root() / f"{source.parent.name}.{source.stem}-{fingerprint(source)}"
 
 
 class Locator(InTreeCacheLocator):  # type: ignore[misc]

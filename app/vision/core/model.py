@@ -57,5 +57,7 @@ class Trained:
     """Measured on data that the model did not train on."""
     notes: list[str] = field(default_factory=list)
     """What was left out or cut short, and why."""
+    data: dict[str, JsonValue] = field(default_factory=dict)
+    """What it found out about the dataset."""
     examples: Sequence[Example[Any]] = ()
     """A collection's first examples."""
