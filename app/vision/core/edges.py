@@ -6,14 +6,25 @@ the same at any smoothing.
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
+from pydantic import Field
 
 from app.vision.core.arrays import Array, Float64_1D, Int16_2D, Int32_1D, Int32_2D, Int64_1D, Uint8_1D, Uint8_2D
-from app.vision.core.kernel import inlined, kernel
+from app.vision.core.kernel import kernel
+from app.vision.core.lanes import borrowing
+from app.vision.core.ridges import ridge_mask
 
+Contrast = Annotated[
+    float | None,
+    Field(ge=1, le=255, description="Grey levels that an edge must span; lower it to find more. Default: automatic."),
+]
+
+SOBEL, PREWITT = (1, 2, 1), (1, 1, 1)
+
+_FINE_GAIN = 32
 _FAINT_CONTRAST, _CLEAR_CONTRAST = 12, 48
 _NOISE_DEVIATIONS = 6
 _SAMPLES = 4096
@@ -58,24 +69,25 @@ class Chains(NamedTuple):
 def canny(grey: Uint8_2D, sigma_px: float = 1, contrast: float | None = None, weak_share: float = 0.5) -> Edges:
     """Edges that reach `contrast` somewhere, followed for as long as they keep `weak_share` of it."""
     slopes = smoothed_slopes(grey, sigma_px)
-    if contrast is None:
-        contrast = automatic_contrast(grey, slopes, sigma_px)
+    return ridges(slopes, automatic_contrast(grey, slopes, sigma_px) if contrast is None else contrast, weak_share)
+
+
+def ridges(slopes: Slopes, contrast: float, weak_share: float) -> Edges:
     high = contrast * slopes.gain
-    return Edges(cv2.Canny(slopes.dx, slopes.dy, weak_share * high, high, L2gradient=True), slopes, contrast)
+    return Edges(ridge_mask(slopes.dx, slopes.dy, weak_share * high, high), slopes, contrast)
 
 
-def smoothed_slopes(grey: Uint8_2D, sigma_px: float) -> Slopes:
-    """Sobel's gradient after a Gaussian blur, which may be 0."""
+def smoothed_slopes(grey: Uint8_2D, sigma_px: float, along_edge: tuple[int, int, int] = SOBEL) -> Slopes:
+    """The gradient after a Gaussian blur, which may be 0."""
     bell = _bell(sigma_px)
-    gain = 4 * float(bell[len(bell) // 2 :][:2].sum())
-    if sigma_px <= _WIDEST_BYTE_SIGMA_PX:
+    gain = sum(along_edge) * _step_slope(bell)
+    if sigma_px <= _WIDEST_BYTE_SIGMA_PX and along_edge == SOBEL:
         smooth = cv2.GaussianBlur(grey, (len(bell), len(bell)), sigma_px)
         dx, dy = cv2.spatialGradient(smooth, borderType=cv2.BORDER_REPLICATE)
         return Slopes(dx, dy, gain)
-    fine_gain = 32
-    smooth = cv2.sepFilter2D(grey, cv2.CV_32F, bell * fine_gain / gain, bell)
-    dx, dy = (np.rint(cv2.Sobel(smooth, -1, x, 1 - x)).astype(np.int16) for x in (1, 0))
-    return Slopes(dx, dy, fine_gain)
+    across, along = np.convolve(bell, (-1, 0, 1)) * _FINE_GAIN / gain, np.convolve(bell, along_edge)
+    dx, dy = (cv2.sepFilter2D(grey, cv2.CV_16S, *taps) for taps in ((across, along), (along, across)))
+    return Slopes(dx, dy, _FINE_GAIN)
 
 
 def automatic_contrast(grey: Uint8_2D, slopes: Slopes, sigma_px: float) -> float:
@@ -87,14 +99,19 @@ def automatic_contrast(grey: Uint8_2D, slopes: Slopes, sigma_px: float) -> float
     # On noise the gradient's length follows Rayleigh's law, whose lower quartile is 0.76 deviations. A fine pattern
     # raises that quartile too, so it is believed only up to a few times what the pixels' own noise accounts for.
     bell = _bell(sigma_px)
-    passed = np.linalg.norm(np.convolve(bell, (1, 0, -1))) * np.linalg.norm(np.convolve(bell, (1, 2, 1)))
-    from_pixels = _pixel_noise(grey, rows, columns) * passed / (4 * bell[len(bell) // 2 :][:2].sum())
+    passed = np.linalg.norm(np.convolve(bell, (1, 0, -1))) * np.linalg.norm(np.convolve(bell, SOBEL))
+    from_pixels = _pixel_noise(grey, rows, columns) * passed / (sum(SOBEL) * _step_slope(bell))
     noise = min(contrasts[_SAMPLES // 4] / 0.76, 4 * from_pixels)
     return float(max(usual, _NOISE_DEVIATIONS * noise))
 
 
 def _bell(sigma_px: float) -> Float64_1D:
     return cv2.getGaussianKernel(2 * math.ceil(2 * sigma_px) + 1, sigma_px).ravel()
+
+
+def _step_slope(bell: Float64_1D) -> float:
+    """The central difference on a blurred step of one grey level."""
+    return float(bell[len(bell) // 2 :][:2].sum())
 
 
 def _pixel_noise(grey: Uint8_2D, rows: Array, columns: Array) -> float:
@@ -136,7 +153,7 @@ def _link(
     return count
 
 
-@inlined
+@borrowing
 def _follow(unvisited: Uint8_1D, stride: int, points: Int32_2D, end: int) -> int:
     """Extend the chain that ends before `end` as far as it goes, and give its new end."""
     x, y, heading = points[end - 1, 0], points[end - 1, 1], 0

@@ -1,0 +1,88 @@
+"""Drawing primitives and poses, and picturing accumulators and spectra."""
+
+import cv2
+import numpy as np
+
+from app.services.overlays.pen import GREEN, PALETTE, Pen
+from app.services.rendering import Scene
+from app.vision.core.arrays import Array, Uint8_2D, Uint8_3D
+from app.vision.describe.spectrum import Spectrum
+from app.vision.detect.blobs import Blobs
+from app.vision.detect.circles import Circles
+from app.vision.detect.corners import Corners
+from app.vision.detect.edges import EdgeMap
+from app.vision.detect.lines import Lines
+from app.vision.match.alignment import Alignments
+
+
+def draw_edges(canvas: Uint8_3D, result: EdgeMap) -> None:
+    mask, x, y = result.mask.values, int(result.mask.origin.x), int(result.mask.origin.y)
+    canvas[y : y + mask.shape[0], x : x + mask.shape[1]][np.divmod(np.flatnonzero(mask != 0), mask.shape[1])] = GREEN
+
+
+def draw_lines(canvas: Uint8_3D, result: Lines) -> None:
+    for line in result.lines:
+        Pen(canvas).path([line.start, line.end])
+
+
+def draw_circles(canvas: Uint8_3D, result: Circles) -> None:
+    for circle in result.circles:
+        Pen(canvas).circle(circle.center.x, circle.center.y, circle.radius)
+        Pen(canvas, weight=0.5).cross(circle.center.x, circle.center.y)
+
+
+def draw_blobs(canvas: Uint8_3D, result: Blobs) -> None:
+    for blob in result.blobs:
+        Pen(canvas, PALETTE[blob.polarity == "dark"]).circle(blob.center.x, blob.center.y, blob.radius)
+
+
+def draw_corners(canvas: Uint8_3D, result: Corners) -> None:
+    for corner in result.corners:
+        Pen(canvas, weight=0.5).cross(corner.x, corner.y)
+
+
+def draw_alignments(canvas: Uint8_3D, result: Alignments) -> None:
+    for rank, match in reversed(list(enumerate(result.matches))):  # the best goes on top
+        pen = Pen(canvas, PALETTE[rank % len(PALETTE)], weight=0.5 if rank else 1)
+        for start, end in result.edges:
+            pen.path([match.points[start], match.points[end]])
+        for point in match.points:
+            pen.cross(point.x, point.y)
+        pen.caption(match.box.x, match.box.y, f"{match.score:.2f}")
+
+
+def accumulator_picture(result: Lines | Circles, _: Scene) -> Uint8_2D:
+    """By the square root of the votes, so that weak peaks show."""
+    return _stretched(np.sqrt(result.accumulator, dtype=np.float32))
+
+
+def amplitude_picture(result: Spectrum, _: Scene) -> Uint8_2D:
+    """By its logarithm."""
+    return _stretched(np.log1p(np.abs(result.fourier()) * result.grey.size**0.5))
+
+
+def phase_picture(result: Spectrum, _: Scene) -> Uint8_2D:
+    """Black is -180 degrees, and white is 180."""
+    return cv2.convertScaleAbs(np.angle(result.fourier()), alpha=127.5 / np.pi, beta=127.5)
+
+
+def wavelet_picture(result: Spectrum, _: Scene) -> Uint8_2D:
+    """The average at the top left, with each level's detail round it: vertical to the right, horizontal below."""
+    average, details = result.haar()
+    picture = cv2.convertScaleAbs(average, alpha=0.5 ** len(details))
+    for level, bands in reversed(list(enumerate(details))):
+        horizontal, vertical, diagonal = (cv2.convertScaleAbs(band, alpha=2 * 0.5**level) for band in bands)
+        picture = np.block([[picture[: len(vertical), : vertical.shape[1]], vertical], [horizontal, diagonal]])
+    return picture
+
+
+def spectrum_arrays(result: Spectrum, _: Scene) -> dict[str, Array]:
+    fourier, (average, details) = result.fourier(), result.haar()
+    arrays = {"amplitude": np.abs(fourier), "phase": np.angle(fourier, deg=True), "average": average}
+    for level, bands in enumerate(details, 1):
+        arrays |= dict(zip((f"horizontal_{level}", f"vertical_{level}", f"diagonal_{level}"), bands, strict=True))
+    return arrays
+
+
+def _stretched(values: Array) -> Uint8_2D:
+    return cv2.convertScaleAbs(values, alpha=255 / max(float(values.max()), 1e-6))

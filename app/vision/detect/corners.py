@@ -1,0 +1,44 @@
+"""Corners."""
+
+from pydantic import Field
+
+from app.vision.core.arrays import Uint8_2D
+from app.vision.core.corners import WINDOW_PX, Operator, find_corners
+from app.vision.core.geometry import Point
+from app.vision.core.options import Limit, Options
+from app.vision.core.records import Frame, Record
+from app.vision.core.results import Score
+
+
+class CornerOptions(Options):
+    operator: Operator = "shi-tomasi"
+    """How a corner is measured; `moravec` also answers to slanting edges."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """Least score to return; lower it to find more. Default: a quarter of the best score."""
+    limit: Limit = 100
+    window: float | None = Field(None, ge=WINDOW_PX, le=640)
+    """Pixels across a corner, rounded down to 5, 10, 20...; raise it for blurred ones. Default: by the image's size."""
+    min_distance: float | None = Field(None, ge=0, le=100_000)
+    """Least distance between two corners, in pixels; raise it to spread them out. Default: `window`."""
+
+
+class Corner(Record):
+    x: float
+    y: float
+    score: Score
+    """The contrast of a square corner that is as strong, where 1 is black to white."""
+
+    def mapped(self, frame: Frame) -> "Corner":
+        return self.model_copy(update=dict(Point(x=self.x, y=self.y).mapped(frame)))
+
+
+class Corners(Record):
+    corners: list[Corner]
+
+
+def detect_corners(image: Uint8_2D, options: CornerOptions) -> Corners:
+    """Find corners, placed to a fraction of a pixel where their edges meet."""
+    found = find_corners(
+        image, options.limit, options.operator, options.threshold, options.window, options.min_distance
+    )
+    return Corners(corners=[Corner(x=x, y=y, score=score) for x, y, score in found.round(3).tolist()])

@@ -1,0 +1,126 @@
+"""Edges by the classic operators, as a picture or as chains."""
+
+from typing import Annotated, Literal
+
+import cv2
+import numpy as np
+from pydantic import Field, InstanceOf, computed_field
+from typing_extensions import TypedDict
+
+from app.vision.core.arrays import Float32_2D, Int32_2D, Uint8_2D
+from app.vision.core.edges import (
+    PREWITT,
+    SOBEL,
+    Contrast,
+    Edges,
+    Slopes,
+    automatic_contrast,
+    link,
+    ridges,
+    smoothed_slopes,
+)
+from app.vision.core.options import Limit, Options
+from app.vision.core.records import Record
+from app.vision.core.results import Hidden, Raster, Score
+
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+class EdgeOptions(Options):
+    operator: Literal["canny", "sobel", "prewitt", "laplace", "log"] = "canny"
+    """`canny` follows weak edges that join strong ones; `laplace` and `log` mark the Laplacian's zero crossings."""
+    sigma: float | None = Field(None, ge=0, le=20)
+    """Blur in pixels; raise it to ignore detail. Default: 1 to 2 by size for `canny`, 2 for `log`, else none."""
+    contrast: Contrast = None
+    min_length: int = Field(10, ge=1, le=100_000)
+    """Fewest pixels in a chain; raise it to drop scraps."""
+    tolerance: float = Field(1, ge=0, le=100)
+    """Pixels by which a chain's points may cut its corners; 0 lists every pixel."""
+    limit: Limit = 100
+
+
+class Pixel(TypedDict):
+    """Lighter than a `Point`, for there are thousands."""
+
+    x: int
+    y: int
+
+
+class Chain(Record):
+    points: list[Pixel]
+    length: int
+    """In edge pixels."""
+    closed: bool
+    score: Score
+    """Its contrasts summed, as s / (s + 10,000): long, strong chains come first."""
+
+
+class EdgeMap(Record):
+    contrast: float
+    """The threshold that was used."""
+    edge_pixels: int
+    mask: Annotated[Raster, Hidden]
+    slopes: Annotated[InstanceOf[Slopes], Hidden]
+    options: Annotated[EdgeOptions, Hidden]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def chains(self) -> list[Chain]:
+        """Runs of neighbouring edge pixels. A branch starts a new one."""
+        pixels, starts = link(self.mask.values, self.options.min_length)
+        places = pixels[:, 1] * self.mask.values.shape[1] + pixels[:, 0]
+        dx, dy = (slope.take(places).astype(np.float32) for slope in self.slopes[:2])
+        sums = np.add.reduceat(np.sqrt(dx * dx + dy * dy), starts[:-1]) / self.slopes.gain
+        best = np.argsort(-sums, kind="stable")[: self.options.limit]
+        return [self._chain(pixels[starts[each] : starts[each + 1]], float(sums[each])) for each in best]
+
+    def strength(self) -> Raster:
+        """Every pixel's contrast, before thinning and thresholds."""
+        contrasts = cv2.convertScaleAbs(_lengths(self.slopes), alpha=1 / self.slopes.gain)
+        return Raster(values=contrasts, origin=self.mask.origin)
+
+    def _chain(self, pixels: Int32_2D, summed_contrast: float) -> Chain:
+        (first_x, first_y), (last_x, last_y) = pixels[0].tolist(), pixels[-1].tolist()
+        closed = len(pixels) > 3 and max(abs(first_x - last_x), abs(first_y - last_y)) <= 1
+        kept = cv2.approxPolyDP(pixels, self.options.tolerance, closed) if self.options.tolerance else pixels
+        origin = np.array([self.mask.origin.x, self.mask.origin.y], np.int32)
+        points: list[Pixel] = [{"x": x, "y": y} for x, y in np.add(kept.reshape(-1, 2), origin).tolist()]
+        score = summed_contrast / (summed_contrast + 10_000)
+        return Chain(points=points, length=len(pixels), closed=closed, score=round(score, 4))
+
+
+def detect_edges(image: Uint8_2D, options: EdgeOptions) -> EdgeMap:
+    """Find edges, and link them into chains.
+
+    After Canny (1986), Sobel, Prewitt, and Marr and Hildreth ("Theory of edge detection", 1980). Sobel's and Prewitt's
+    edges are thinned as Canny's are, and zero crossings count only where the gradient reaches `contrast`.
+    """
+    usual_sigma_px = {"canny": min(max(max(image.shape) / 2000, 1), 2), "log": 2}.get(options.operator, 0)
+    edges = _edges(image, usual_sigma_px if options.sigma is None else options.sigma, options)
+    return EdgeMap(
+        contrast=round(edges.contrast, 2),
+        edge_pixels=cv2.countNonZero(edges.mask),
+        mask=Raster(values=edges.mask),
+        slopes=edges.slopes,
+        options=options,
+    )
+
+
+def _edges(image: Uint8_2D, sigma_px: float, options: EdgeOptions) -> Edges:
+    slopes = smoothed_slopes(image, sigma_px, PREWITT if options.operator == "prewitt" else SOBEL)
+    contrast = options.contrast or automatic_contrast(image, slopes, sigma_px)
+    if options.operator in ("laplace", "log"):
+        is_steep = _lengths(slopes) >= contrast * slopes.gain
+        return Edges(_zero_crossings(image, sigma_px) * is_steep, slopes, contrast)
+    return ridges(slopes, contrast, weak_share=0.5 if options.operator == "canny" else 1)
+
+
+def _lengths(slopes: Slopes) -> Float32_2D:
+    return cv2.magnitude(slopes.dx.astype(np.float32), slopes.dy.astype(np.float32))
+
+
+def _zero_crossings(image: Uint8_2D, sigma_px: float) -> Uint8_2D:
+    """255 on the dark side of each."""
+    smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), sigma_px) if sigma_px else image
+    is_light_side = (cv2.Laplacian(smooth, cv2.CV_32F) < 0).view(np.uint8)
+    return np.asarray((cv2.dilate(is_light_side, _CROSS) - is_light_side) * 255)

@@ -1,0 +1,121 @@
+"""Any shape, by its outline: vote in a small copy of the image, then fit the peaks to the edges of larger ones."""
+
+import math
+from functools import cache
+
+import cv2
+import numpy as np
+
+from app.vision.core.arrays import Float64_2D, Uint8_2D
+from app.vision.core.cpu import check_deadline, spread
+from app.vision.core.edgels import Edgels, edgels_of, supporters
+from app.vision.core.edges import Contrast, canny, link
+from app.vision.core.errors import InputError
+from app.vision.core.geometry import mapped_points
+from app.vision.core.images import Cutout, shrunk_to
+from app.vision.core.large_images import reduced, reduction
+from app.vision.core.options import Threshold
+from app.vision.core.records import Frame
+from app.vision.core.suppression import suppress
+from app.vision.detect.outline_voting import Outline, peak_poses, voters_of
+from app.vision.match.pose.patterns import Pattern, report
+from app.vision.match.pose.poses import ANGLE, NO_POSES, SCALE, SCORE, Matches, PoseOptions, PoseRange
+from app.vision.match.pose.search import Found
+
+_COARSE_PX, _FINE_PX = 48, 192  # the template's longer side
+_COARSE_POINTS, _FINE_POINTS, _LEAST_POINTS = 80, 200, 12
+_ANGLE_STEP, _SCALE_STEP = math.radians(7.5), 0.1
+_ANGLES_A_MAP = 4  # few share one peak, so that a nearly symmetric shape is tried each way round
+_MARGIN_PX = 4
+
+
+class OutlineOptions(PoseOptions):
+    threshold: Threshold = 0.7
+    contrast: Contrast = None
+
+
+def detect_outline(image: Uint8_2D, template: Cutout, options: OutlineOptions) -> Matches:
+    """Find any shape by the generalised Hough transform, whether it is lighter or darker than its background.
+
+    The outline is the edge of the template's alpha if it has one, and else every edge in it. A match's score is the
+    share of the outline that lies on the image's edges.
+    """
+    if template.mask is not None:
+        template = Cutout(template.name, template.mask, (template.mask > 0) * np.uint8(255))
+    pattern = Pattern.of(template)
+    size, border = pattern.size, cv2.BORDER_REPLICATE if template.mask is None else cv2.BORDER_CONSTANT
+    allowed = PoseRange.of(options, pattern.name, size, (image.shape[1], image.shape[0]))
+    coarse, fine = (
+        _outline(pattern, border, _COARSE_PX, _COARSE_POINTS),
+        _outline(pattern, border, _FINE_PX, _FINE_POINTS),
+    )
+    angles = allowed.angles(_ANGLE_STEP)
+    sectors = np.array_split(angles, math.ceil(len(angles) / _ANGLES_A_MAP))
+    scales = allowed.scales(_SCALE_STEP)
+    factors = np.array([reduction(math.sqrt(2) * scale * max(size) / _COARSE_PX) for scale in scales])
+
+    @cache
+    def level(factor: int) -> Edgels:
+        return edgels_of(canny(reduced(image, factor), contrast=options.contrast))
+
+    def search(factor: int) -> Float64_2D:
+        voters, floor = voters_of(level(factor)), max(0.5 * options.threshold * allowed.min_visible, 0.15)
+        grid = [(sector, scale / factor) for scale in scales[factors == factor] for sector in sectors]
+        poses = np.concatenate(spread(lambda each: peak_poses(voters, coarse, *each, floor), grid))
+        poses = poses[np.argsort(-poses[:, SCORE], kind="stable")[: 100 + 4 * options.limit]]
+        poses[:, :2], poses[:, SCALE] = mapped_points(poses[:, :2], Frame(scale=factor)), poses[:, SCALE] * factor
+        for outline, each in ((coarse, factor), (fine, max(factor // 2, 1)), (fine, max(factor // 4, 1))):
+            if len(poses):
+                poses = _fitted(poses, outline, level(each), each, allowed)
+                poses = poses[poses[:, SCORE] >= 0.7 * options.threshold]
+        return poses
+
+    poses = np.concatenate([NO_POSES, *map(search, sorted(set(factors.tolist())))])
+    sizes = poses[:, [SCALE]] * size
+    boxes, angles_deg = np.hstack([poses[:, :2] - sizes / 2, sizes]), np.degrees(poses[:, ANGLE])
+    poses = poses[suppress(boxes, poses[:, SCORE], options.max_overlap, of_smaller=True, angles_deg=angles_deg)]
+    return report([pattern], [Found(poses[poses[:, SCORE] >= options.threshold][: options.limit], poses[:1])], options)
+
+
+def _outline(pattern: Pattern, border: int, longest_px: int, count: int) -> Outline:
+    """About `count` points, evenly along the edges of a copy that is at most `longest_px` long."""
+    width, height = pattern.size
+    small = shrunk_to(pattern.pixels, longest_px)
+    edges = canny(cv2.copyMakeBorder(small, *(_MARGIN_PX,) * 4, border))
+    rows = edgels_of(edges, link(edges.mask, 4).points).rows
+    if len(rows) < _LEAST_POINTS:
+        raise InputError(f"The template '{pattern.name}' has almost no outline; leave a margin round the shape.")
+    x, y, normal_x, normal_y = rows[:: math.ceil(len(rows) / count)].astype(np.float64).T
+    x, y = (x - _MARGIN_PX + 0.5) / small.shape[1] - 0.5, (y - _MARGIN_PX + 0.5) / small.shape[0] - 0.5
+    return Outline(x * width + 1j * y * height, normal_x + 1j * normal_y)
+
+
+def _fitted(poses: Float64_2D, outline: Outline, edgels: Edgels, factor: int, allowed: PoseRange) -> Float64_2D:
+    """Move every pose to the least squares of its points' distances from the edges, twice, and score it."""
+    scene = edgels.rows.view(np.complex64)
+    if not len(scene):
+        return NO_POSES
+    for reach_px, is_last in ((2.5, False), (1.5, False), (1.2, True)):
+        check_deadline()
+        turns = np.exp(-1j * poses[:, [ANGLE]])
+        arms, normals = outline.offsets * (turns * poses[:, [SCALE]] / factor), outline.normals * turns
+        places = arms + (poses[:, [0]] + 0.5 + 1j * (poses[:, [1]] + 0.5)) / factor - (0.5 + 0.5j)
+        found = supporters(edgels, places, normals, reach_px, 25)
+        normals *= found >= 0
+        misses = ((scene[found, 0] - places) * normals.conj()).real
+        if is_last:
+            break
+        levers = arms * normals.conj()
+        slopes = np.stack(
+            [normals.real, normals.imag, levers.imag * allowed.turns, levers.real * allowed.zooms], axis=1
+        )
+        steps = np.linalg.solve(slopes @ slopes.mT + 0.1 * np.eye(4), slopes @ misses[..., None])[..., 0]
+        poses[:, :2] += factor * steps[:, :2]
+        poses[:, ANGLE] = np.clip(poses[:, ANGLE] + steps[:, 2], allowed.min_angle, allowed.max_angle)
+        poses[:, SCALE] = np.clip(poses[:, SCALE] * (1 + steps[:, 3]), allowed.min_scale, allowed.max_scale)
+
+    height, width = edgels.at.shape
+    inside = (places.real > -0.5) & (places.real < width - 0.5) & (places.imag > -0.5) & (places.imag < height - 0.5)
+    support = np.mean((found >= 0) * (1 - (misses / reach_px) ** 2 / 4), axis=1)
+    poses[:, SCORE] = support / np.maximum(inside.mean(axis=1), allowed.min_visible)
+    return poses

@@ -1,0 +1,106 @@
+"""The pose that three points fix under weak perspective, and searching for them among an image's corners.
+
+Image points are complex numbers, x + iy. A camera is four of them: the images of the model's three unit vectors, and
+of its origin. By Gauss's theorem of axonometry the squares of the first three sum to zero, so the two that a triangle
+fixes give the third, up to the sign that tells the mirror solutions apart.
+"""
+
+import itertools
+
+import numpy as np
+
+from app.vision.core.arrays import Array, Float32_2D, Float64_2D, Int16_2D, Int64_2D
+from app.vision.core.kernel import kernel
+
+_THINNEST = 0.01  # a triangle's height over its longest side
+_TRIPLES_DRAWN = 2000
+
+
+def fullness(triangles: Array) -> Array:
+    """Twice the area, for triangles of shape (..., 3, 3); 0 if it is all but a line."""
+    sides = triangles - np.roll(triangles, 1, axis=-2)
+    areas = np.linalg.norm(np.cross(sides[..., 0, :], sides[..., 1, :]), axis=-1)
+    return np.where(areas > _THINNEST * (sides**2).sum(axis=-1).max(axis=-1), areas, 0)
+
+
+def cameras_for(triangle: Float64_2D, seen: Array) -> Array:
+    """Both cameras that take a model's triangle to each row of three image points: an array of shape (n, 2, 4)."""
+    axes, to_axes = _frame(triangle)
+    first, second = ((seen[:, 1:] - seen[:, :1]) @ to_axes).T
+    normal = np.sqrt(-(first**2) - second**2)
+    turned = np.stack([np.column_stack([first, second, sign * normal]) @ axes for sign in (1, -1)], axis=1)
+    return np.dstack([turned, seen[:, :1] - turned @ triangle[0]])
+
+
+def wide_triples(points: Float64_2D, count: int, seed: int) -> Int64_2D:
+    """Up to `count` triples of the points, drawn with a liking for wide ones, whose poses are the least noisy."""
+    rng = np.random.default_rng(seed)
+    if len(points) ** 3 <= 6 * _TRIPLES_DRAWN:
+        triples = np.array(list(itertools.combinations(range(len(points)), 3)))
+    else:
+        triples = np.unique(np.sort(rng.integers(len(points), size=(_TRIPLES_DRAWN, 3))), axis=0)
+    merits = fullness(points[triples]) * rng.uniform(0.3, 1, len(triples))
+    return triples[np.argsort(-merits, kind="stable")[: min(count, np.count_nonzero(merits))]]
+
+
+def likely_cameras(
+    points: Float64_2D, triple: Array, corners: Array, nearest: Int16_2D, cell_px: float, min_scale: float, count: int
+) -> Array:
+    """Pair a triple with every three corners, and give the `count` cameras that put the most points on other corners.
+
+    `nearest` has, for each square of `cell_px`, the corner that is near it or else `len(corners)`; so has its border.
+    """
+    axes, to_axes = _frame(points[triple])
+    others = ((np.delete(points, triple, axis=0) - points[triple[0]]) @ axes.T).astype(np.float32)
+    cells = np.array([corners.real, corners.imag]) / cell_px + 1
+    best = np.zeros((len(corners) ** 2, 3), np.int64)
+    _count_hits(others, to_axes, cells.astype(np.float32), nearest, min_scale / cell_px, best)
+    pairs = np.argsort(-best[:, 0], kind="stable")[: min(count, np.count_nonzero(best[:, 0]))]
+    seen = corners[np.column_stack([*np.divmod(pairs, len(corners)), best[pairs, 1]])]
+    return np.asarray(cameras_for(points[triple], seen)[np.arange(len(pairs)), best[pairs, 2]])
+
+
+def _frame(triangle: Float64_2D) -> tuple[Float64_2D, Float64_2D]:
+    """Unit axes as rows, the last one normal to the triangle; and the first two as sums of the triangle's sides."""
+    axes, sides = np.linalg.qr((triangle[1:] - triangle[0]).T, mode="complete")
+    return axes.T, np.linalg.inv(sides[:2])
+
+
+@kernel
+def _count_hits(
+    others: Float32_2D, to_axes: Float64_2D, corners: Float32_2D, nearest: Int16_2D, min_scale: float, best: Int64_2D
+) -> None:
+    """For each first and second corner: the most hits, and the third corner and the mirror solution that give them."""
+    count = corners.shape[1]
+    height, width = nearest.shape
+    last_hit_by = np.zeros(count + 1, np.int32)
+    flat, attempt = nearest.ravel(), 0
+    for pair in range(count * count):
+        first, second = pair // count, pair % count
+        origin = complex(corners[0, first], corners[1, first])
+        side = complex(corners[0, second], corners[1, second]) - origin
+        for third in range(count):
+            other_side = complex(corners[0, third], corners[1, third]) - origin
+            u, v = side * to_axes[0, 0], side * to_axes[0, 1] + other_side * to_axes[1, 1]
+            square = -u * u - v * v
+            size = np.sqrt(square.real**2 + square.imag**2)
+            scale_squared = (u.real**2 + u.imag**2 + v.real**2 + v.imag**2 + size) / 2
+            if first == second or third in (first, second) or scale_squared < min_scale**2:
+                continue
+            normal_x = np.sqrt(max(size + square.real, 0) / 2)
+            normal_y = np.copysign(np.sqrt(max(size - square.real, 0) / 2), square.imag)
+            for mirror in range(2):
+                sign, hits = 1 - 2 * mirror, 1
+                attempt += 1
+                last_hit_by[first] = last_hit_by[second] = last_hit_by[third] = last_hit_by[count] = attempt
+                for point in range(len(others)):
+                    a, b, c = others[point, 0], others[point, 1], sign * others[point, 2]
+                    x = min(max(origin.real + a * u.real + b * v.real + c * normal_x, 0), width - 1)
+                    y = min(max(origin.imag + a * u.imag + b * v.imag + c * normal_y, 0), height - 1)
+                    corner = np.uint16(flat[np.uint32(y) * np.uint32(width) + np.uint32(x)])
+                    hits += last_hit_by[corner] != attempt
+                    last_hit_by[corner] = attempt
+                    if hits + 1 < point // 3:  # too few so far for this to be the object
+                        break
+                if hits > best[pair, 0]:
+                    best[pair, 0], best[pair, 1], best[pair, 2] = hits, third, mirror
