@@ -131,7 +131,7 @@ def outline(fields):
     ballard.setVotesThreshold(100)
     for angle in range(int(fields["min_angle"]), int(fields["max_angle"]) + 1, 6):
         turned = cv2.warpAffine(
-            template, cv2.getRotationMatrix2D((60, 50), angle, 1) + [[0, 0, 0], [0, 0, 10]], (121, 121)
+            template, np.add(cv2.getRotationMatrix2D((60, 50), angle, 1), [[0, 0, 0], [0, 0, 10]]), (121, 121)
         )
         for polarity in (turned, ~turned):
             ballard.setTemplate(cv2.GaussianBlur(polarity, (5, 5), 1))

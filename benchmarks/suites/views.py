@@ -4,7 +4,12 @@ import json
 
 import numpy as np
 
+from benchmarks.harness import CORES, timed
+
 STORED = ("000", "050", "110")
+# The pairs of landmarks with an edge along at least two thirds of the way between them, in the stored frames.
+EDGES = [(1, 2), (4, 5), (4, 6), (8, 9), (7, 11), (7, 12), (11, 13), (12, 14), (15, 17), (16, 18), (1, 19), (19, 21)]
+EDGES += [(16, 22), (20, 22)]
 
 
 def run(bench):
@@ -39,14 +44,18 @@ def run(bench):
         frames = [frame for frame, answer in zip(others, answers, strict=True) if answer["matches"]]
         means = errors([answer["matches"][0] for answer in answers if answer["matches"]], "points", frames).mean(axis=1)
         right = means[means < 10]
-        return f"{len(right)} of {len(others)} posed, within {right.mean():.1f} px on average; {len(means) - len(right)} wrong"
+        wrong = len(means) - len(right)
+        return f"{len(right)} of {len(others)} posed, within {right.mean():.1f} px on average; {wrong} wrong"
 
-    model = {"points": json.dumps(solid([marks[frame] for frame in STORED]).tolist())}
+    model = {"points": json.dumps(solid([marks[frame] for frame in STORED]).tolist()), "edges": json.dumps(EDGES)}
     photos = [model | {"image": (bench.data / "house" / f"{frame}.png").read_bytes()} for frame in others]
     pairs = [json.dumps([[index, *marks[frame][index]] for index in (0, 2, 14)]) for frame in others]
     paired = [photo | {"pairs": each} for photo, each in zip(photos, pairs, strict=True)]
     bench.race("match/alignment, three pairs", "match/alignment", paired, note=poses)
-    bench.race("match/alignment, searched", "match/alignment", photos, note=poses)
+    for tries in (32, 100):
+        if bench.wants(title := f"match/alignment, searched, {tries} tries"):
+            spent_s, answers = timed(bench.ours.each, "match/alignment", [each | {"tries": tries} for each in photos])
+            bench.row(title, spent_s * CORES / len(photos), note=poses(answers))
 
 
 DISTORTIONS = {

@@ -73,11 +73,11 @@ def _candidates(grey: Uint8_2D, operator: Operator, threshold: float | None) -> 
         peaks[:, 1] += top
         return peaks
 
-    found: Float64_2D = np.concatenate(spread(search, bands(grey, 64)))
+    found = np.concatenate(spread(search, bands(grey, 64)))
     found = found[found[:, 2] >= share * found[:, 2].max(initial=0)]
     found = found[np.argsort(-found[:, 2])[:_MOST_CANDIDATES]]
     found[:, 2] = np.minimum(found[:, 2] / strongest, 1) ** (1 / power)
-    return found
+    return np.asarray(found)
 
 
 @kernel

@@ -3,37 +3,32 @@
 Nothing says which of a model's edges are hidden, so they count against its score.
 """
 
-from functools import cached_property
+import math
 from typing import Annotated
 
-import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Float64_1D, Int16_2D, Uint8_2D
-from app.vision.core.corners import find_corners
-from app.vision.core.cpu import spread
-from app.vision.core.edgels import Edgels, edgels_of, supporters
-from app.vision.core.edges import canny
+from app.vision.core.arrays import Array, Float64_2D, Int64_2D, Uint8_2D
+from app.vision.core.cpu import check_deadline, spread
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import Box, Point, as_points
-from app.vision.core.large_images import reduced, reduction
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Score
 from app.vision.core.suppression import suppress
+from app.vision.match.alignment_scene import AlignmentScene
 from app.vision.match.three_points import cameras_for, fullness, likely_cameras, wide_triples
 from app.vision.match.wireframe import AlignmentOptions
 
-_CELLS_IN_TOLERANCE = 3
-_CAMERAS_A_TRIPLE = 12
-_MOST_PROBES = 4000
-_MAX_TURN_DEG = 20
+_CAMERAS_A_TRIPLE = 8
+_EDGE_PROBES = 64
+_GOLDEN_SECTION = 0.618034
 
 
 class Alignment(Record):
     """A model point p is seen at `scale` × (`rotation` p) + `translation`; z runs away from the camera."""
 
     score: Score
-    """The share of the edges' length that lies on the image's edges; with no `edges`, of the points on its corners."""
+    """The share of the edges' length that lies on the image's edges; with no `edges`, the share of the points."""
     scale: float
     """Pixels to a unit of the model."""
     rotation: list[list[float]]
@@ -51,102 +46,73 @@ class Alignments(Record):
 
 def match_alignment(image: Uint8_2D, options: AlignmentOptions) -> Alignments:
     """Find the pose of a 3-D model from three of its points, given or searched for, and score it against the image."""
-    points, scene = np.array(options.points.root), _Scene(image, options)
-    if options.pairs:
-        positions, x, y = np.array(options.pairs.root).T
-        triangle = points[positions.astype(int)]
-        for name, corners in (("model", triangle), ("image", np.column_stack([x, y, 0 * x]))):
-            if not fullness(corners):
-                raise InputError(
-                    f"The three {name} points in `pairs` are collinear; choose three that span a triangle."
-                )
-        cameras = cameras_for(triangle, (x + 1j * y)[None])[0]
-    else:
-        cameras = _searched(points, scene, options)
+    points, edges = np.array(options.points.root), np.array(options.edges.root)
+    scene = AlignmentScene(image, options.tolerance or max(0.006 * max(image.shape), 3), options.corners)
+    cameras = (
+        _paired(points, np.array(options.pairs.root)) if options.pairs else _searched(points, edges, scene, options)
+    )
+    seen = _projected(cameras, points)
+    scores = np.zeros(len(seen))
+    for each, places in enumerate(seen):
+        check_deadline()
+        scores[each] = scene.lines_covered(places[edges]) if len(edges) else scene.points_covered(places)
 
-    seen = cameras[:, :3] @ points.T + cameras[:, 3:]
-    scores = scene.edge_scores(seen, np.array(options.edges.root)) if options.edges.root else scene.corner_scores(seen)
-    ranked = np.argsort(-scores, kind="stable")
-    if not options.pairs:
-        places = np.dstack([seen.real, seen.imag])
-        ranked = suppress(np.hstack([places.min(axis=1), np.ptp(places, axis=1) + 1]), scores, 0.5, of_smaller=True)
+    if options.pairs:
+        ranked = np.argsort(-scores, kind="stable")
+    else:
+        xy = np.dstack([seen.real, seen.imag])
+        ranked = suppress(np.hstack([xy.min(axis=1), np.ptp(xy, axis=1) + 1]), scores, 0.5, of_smaller=True)
         ranked = ranked[scores[ranked] >= options.threshold]
     matches = [_alignment(cameras[each], seen[each], scores[each]) for each in ranked[: options.limit]]
     return Alignments(matches=matches, edges=options.edges.root)
 
 
-class _Scene:
-    """The image's corners and edges, found when first needed."""
-
-    def __init__(self, image: Uint8_2D, options: AlignmentOptions) -> None:
-        self.image, self._corner_count = image, options.corners
-        self.tolerance_px = options.tolerance or max(0.006 * max(image.shape), 3)
-
-    @cached_property
-    def corners(self) -> Array:
-        found = find_corners(self.image, self._corner_count, threshold=0.03, min_distance_px=2 * self.tolerance_px)
-        return np.asarray(found[:, 0] + 1j * found[:, 1])
-
-    def nearest_corners(self, cell_px: float) -> Int16_2D:
-        """The map that `likely_cameras` takes."""
-        nearest = np.full([int(side / cell_px) + 3 for side in self.image.shape], len(self.corners), np.int16)
-        for position, corner in enumerate(self.corners / cell_px):
-            middle = int(corner.real), int(corner.imag)
-            cv2.circle(nearest[1:-1, 1:-1], middle, round(self.tolerance_px / cell_px), (position,), cv2.FILLED)
-        return nearest
-
-    def corner_scores(self, seen: Array) -> Float64_1D:
-        """Three points fit by construction, so they don't count. A corner backs one point at most."""
-        if not len(self.corners):
-            return np.zeros(len(seen))
-        hits = np.empty(len(seen))
-        for row, points in enumerate(seen):
-            distances = np.abs(points[:, None] - self.corners)
-            hits[row] = len(set(distances.argmin(axis=1)[distances.min(axis=1) <= self.tolerance_px]))
-        return np.asarray(np.maximum(hits - 3, 0) / max(seen.shape[1] - 3, 1))
-
-    def edge_scores(self, seen: Array, edges: Array) -> Float64_1D:
-        factor = reduction(self.tolerance_px / 3)
-        edgels = edgels_of(canny(reduced(self.image, factor)))
-        ends = (seen + 0.5 + 0.5j) / factor - 0.5 - 0.5j
-        return np.array(spread(lambda each: _covered(edgels, each[edges], self.tolerance_px / factor), ends))
+def _paired(points: Float64_2D, pairs: Float64_2D) -> Array:
+    positions, x, y = pairs.T
+    triangle = points[positions.astype(int)]
+    for name, corners in (("model", triangle), ("image", np.column_stack([x, y, np.zeros(3)]))):
+        if not fullness(corners):
+            raise InputError(f"The three {name} points in `pairs` are collinear; choose three that span a triangle.")
+    return np.asarray(cameras_for(triangle, (x + 1j * y)[None])[0])
 
 
-def _searched(points: Array, scene: _Scene, options: AlignmentOptions) -> Array:
-    if len(points) < 4:
-        raise InputError("Any three corners fit a model of three points; add points, or give `pairs`.")
-    triples = wide_triples(points, options.tries, options.seed)
+def _searched(points: Float64_2D, edges: Int64_2D, scene: AlignmentScene, options: AlignmentOptions) -> Array:
+    rng = np.random.default_rng(options.seed)
+    triples = wide_triples(points, options.tries, rng)
     if not len(triples):
         raise InputError("The model's `points` are collinear; give some that span a triangle.")
+    if len(points) < 4:
+        raise InputError("Any three corners fit a model of three points; add points, or give `pairs`.")
     length = np.linalg.norm(points[:, None] - points, axis=2).max()
     min_scale = float((options.min_size or min(scene.image.shape) / 5) / length)
-    cell_px = max(scene.tolerance_px / _CELLS_IN_TOLERANCE, max(scene.image.shape) / 2000)
-    nearest = scene.nearest_corners(cell_px)
-    shuffled = np.random.default_rng(options.seed).permutation(len(points))  # so that hidden points don't come in a run
+    evidence = scene.edge_evidence() if len(edges) else scene.corner_evidence()
+    probes = _along(points[edges]) if len(edges) else np.hstack([rng.permutation(points), np.zeros(points.shape)])
+    corners = scene.corners
 
     def search(triple: Array) -> Array:
-        positions = np.argsort(shuffled)[triple]
-        return likely_cameras(
-            points[shuffled], positions, scene.corners, nearest, cell_px, min_scale, _CAMERAS_A_TRIPLE
-        )
+        return likely_cameras(points[triple], probes, corners, evidence, min_scale, _CAMERAS_A_TRIPLE)
 
-    return np.concatenate(spread(search, triples))
+    def is_no_luck(seen: Array) -> bool:
+        """Among so many poses, some fit well by chance. Real edges run side by side, so they need a wide margin."""
+        luck = math.log(2 * len(triples) * len(corners) ** 3)
+        return scene.surprise_of_lines(seen[edges]) > 2 * luck if len(edges) else scene.surprise_of_points(seen) > luck
+
+    cameras = np.concatenate(spread(search, triples))
+    return cameras[np.flatnonzero(spread(is_no_luck, _projected(cameras, points)))]
 
 
-def _covered(edgels: Edgels, ends: Array, reach_px: float) -> float:
-    """The share of the lines' length that lies on edgels, the closer the better. Each edgel counts once."""
+def _along(ends: Array) -> Float64_2D:
+    """Probes on the edges, in an order in which the first few already cover the whole model."""
     spans = ends[:, 1] - ends[:, 0]
-    steps = np.maximum(np.abs(spans.real), np.abs(spans.imag))  # a line has an edgel for each row or column
-    reached = steps.cumsum()
-    along = np.arange(0.5, reached[-1], max(reached[-1] / _MOST_PROBES, 1))
-    line = np.searchsorted(reached, along)
-    places = ends[line, 1] - spans[line] * (reached[line] - along) / steps[line]
-    normals = 1j * spans[line] / np.abs(spans[line])
-    found = supporters(edgels, places, normals, reach_px, _MAX_TURN_DEG)
-    rows, first = np.unique(found, return_index=True)
-    first = first[rows >= 0]
-    misses = ((edgels.rows.view(np.complex64)[found[first], 0] - places[first]) / normals[first]).real / reach_px
-    return float(np.sum(1 - misses**2 / 2) / max(len(along), 1))
+    lengths = np.linalg.norm(spans, axis=1)
+    along = np.arange(1, _EDGE_PROBES + 1) * _GOLDEN_SECTION % 1 * lengths.sum()
+    edge = np.searchsorted(lengths.cumsum(), along)
+    share_left = (lengths.cumsum()[edge] - along) / lengths[edge]
+    return np.hstack([ends[edge, 1] - spans[edge] * share_left[:, None], spans[edge]])
+
+
+def _projected(cameras: Array, points: Float64_2D) -> Array:
+    return np.asarray(cameras[:, :3] @ points.T + cameras[:, 3:])
 
 
 def _alignment(camera: Array, seen: Array, score: float) -> Alignment:

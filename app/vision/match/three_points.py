@@ -6,21 +6,35 @@ fixes give the third, up to the sign that tells the mirror solutions apart.
 """
 
 import itertools
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Array, Float32_2D, Float64_2D, Int16_2D, Int64_2D
+from app.vision.core.arrays import Array, Float32_2D, Float64_2D, Int32_2D, Int64_2D
 from app.vision.core.kernel import kernel
 
 _THINNEST = 0.01  # a triangle's height over its longest side
 _TRIPLES_DRAWN = 2000
+_LEAST_COSINE_SQUARED = math.cos(math.radians(75)) ** 2  # between an edge's normal and a model's edge
+_FREE_MISSES, _MISSES_A_HIT = 3, 1.5
+
+
+class Evidence(NamedTuple):
+    """The features, corners or edgels, that may back a pose."""
+
+    nearest: Int32_2D
+    """For each square of `cell_px`, the row of the feature that is near it, or 0. It has a border of zeros."""
+    normals: Float32_2D
+    """Each feature's, or zeros if it has no direction."""
+    cell_px: float
 
 
 def fullness(triangles: Array) -> Array:
     """Twice the area, for triangles of shape (..., 3, 3); 0 if it is all but a line."""
     sides = triangles - np.roll(triangles, 1, axis=-2)
     areas = np.linalg.norm(np.cross(sides[..., 0, :], sides[..., 1, :]), axis=-1)
-    return np.where(areas > _THINNEST * (sides**2).sum(axis=-1).max(axis=-1), areas, 0)
+    return np.where(areas > _THINNEST * (sides**2).sum(axis=-1).max(axis=-1) + 1e-18, areas, 0)
 
 
 def cameras_for(triangle: Float64_2D, seen: Array) -> Array:
@@ -32,32 +46,31 @@ def cameras_for(triangle: Float64_2D, seen: Array) -> Array:
     return np.dstack([turned, seen[:, :1] - turned @ triangle[0]])
 
 
-def wide_triples(points: Float64_2D, count: int, seed: int) -> Int64_2D:
+def wide_triples(points: Float64_2D, count: int, rng: np.random.Generator) -> Int64_2D:
     """Up to `count` triples of the points, drawn with a liking for wide ones, whose poses are the least noisy."""
-    rng = np.random.default_rng(seed)
     if len(points) ** 3 <= 6 * _TRIPLES_DRAWN:
         triples = np.array(list(itertools.combinations(range(len(points)), 3)))
     else:
         triples = np.unique(np.sort(rng.integers(len(points), size=(_TRIPLES_DRAWN, 3))), axis=0)
-    merits = fullness(points[triples]) * rng.uniform(0.3, 1, len(triples))
-    return triples[np.argsort(-merits, kind="stable")[: min(count, np.count_nonzero(merits))]]
+    merits = np.sqrt(fullness(points[triples])) * rng.uniform(0, 1, len(triples))
+    return np.asarray(triples[np.argsort(-merits, kind="stable")[: min(count, np.count_nonzero(merits))]])
 
 
 def likely_cameras(
-    points: Float64_2D, triple: Array, corners: Array, nearest: Int16_2D, cell_px: float, min_scale: float, count: int
+    triangle: Float64_2D, probes: Float64_2D, corners: Array, evidence: Evidence, min_scale: float, count: int
 ) -> Array:
-    """Pair a triple with every three corners, and give the `count` cameras that put the most points on other corners.
+    """Pair a triangle with every three corners, and give the `count` cameras that put the most probes on features.
 
-    `nearest` has, for each square of `cell_px`, the corner that is near it or else `len(corners)`; so has its border.
+    A probe is a row of six: a point of the model, and the direction of the edge there, if it is on one.
     """
-    axes, to_axes = _frame(points[triple])
-    others = ((np.delete(points, triple, axis=0) - points[triple[0]]) @ axes.T).astype(np.float32)
-    cells = np.array([corners.real, corners.imag]) / cell_px + 1
+    axes, to_axes = _frame(triangle)
+    local = np.hstack([(probes[:, :3] - triangle[0]) @ axes.T, probes[:, 3:] @ axes.T])
+    cells = (np.array([corners.real, corners.imag]) + 0.5) / evidence.cell_px + 1
     best = np.zeros((len(corners) ** 2, 3), np.int64)
-    _count_hits(others, to_axes, cells.astype(np.float32), nearest, min_scale / cell_px, best)
+    _count_hits(local, to_axes, cells, evidence, min_scale / evidence.cell_px, best)
     pairs = np.argsort(-best[:, 0], kind="stable")[: min(count, np.count_nonzero(best[:, 0]))]
     seen = corners[np.column_stack([*np.divmod(pairs, len(corners)), best[pairs, 1]])]
-    return np.asarray(cameras_for(points[triple], seen)[np.arange(len(pairs)), best[pairs, 2]])
+    return np.asarray(cameras_for(triangle, seen)[np.arange(len(pairs)), best[pairs, 2]])
 
 
 def _frame(triangle: Float64_2D) -> tuple[Float64_2D, Float64_2D]:
@@ -68,13 +81,12 @@ def _frame(triangle: Float64_2D) -> tuple[Float64_2D, Float64_2D]:
 
 @kernel
 def _count_hits(
-    others: Float32_2D, to_axes: Float64_2D, corners: Float32_2D, nearest: Int16_2D, min_scale: float, best: Int64_2D
+    probes: Float64_2D, to_axes: Float64_2D, corners: Float64_2D, evidence: Evidence, min_scale: float, best: Int64_2D
 ) -> None:
     """For each first and second corner: the most hits, and the third corner and the mirror solution that give them."""
-    count = corners.shape[1]
-    height, width = nearest.shape
-    last_hit_by = np.zeros(count + 1, np.int32)
-    flat, attempt = nearest.ravel(), 0
+    nearest, normals, _ = evidence
+    count, (height, width) = corners.shape[1], nearest.shape
+    last_hit_by, attempt = np.zeros(len(normals), np.int32), 0
     for pair in range(count * count):
         first, second = pair // count, pair % count
         origin = complex(corners[0, first], corners[1, first])
@@ -87,20 +99,23 @@ def _count_hits(
             scale_squared = (u.real**2 + u.imag**2 + v.real**2 + v.imag**2 + size) / 2
             if first == second or third in (first, second) or scale_squared < min_scale**2:
                 continue
-            normal_x = np.sqrt(max(size + square.real, 0) / 2)
-            normal_y = np.copysign(np.sqrt(max(size - square.real, 0) / 2), square.imag)
+            w_x = np.sqrt(max(size + square.real, 0) / 2)
+            w_y = np.copysign(np.sqrt(max(size - square.real, 0) / 2), square.imag)
             for mirror in range(2):
-                sign, hits = 1 - 2 * mirror, 1
-                attempt += 1
-                last_hit_by[first] = last_hit_by[second] = last_hit_by[third] = last_hit_by[count] = attempt
-                for point in range(len(others)):
-                    a, b, c = others[point, 0], others[point, 1], sign * others[point, 2]
-                    x = min(max(origin.real + a * u.real + b * v.real + c * normal_x, 0), width - 1)
-                    y = min(max(origin.imag + a * u.imag + b * v.imag + c * normal_y, 0), height - 1)
-                    corner = np.uint16(flat[np.uint32(y) * np.uint32(width) + np.uint32(x)])
-                    hits += last_hit_by[corner] != attempt
-                    last_hit_by[corner] = attempt
-                    if hits + 1 < point // 3:  # too few so far for this to be the object
+                w_x, w_y, hits, attempt = -w_x, -w_y, 0, attempt + 1
+                last_hit_by[0] = attempt
+                for probe in range(len(probes)):
+                    a, b, c = probes[probe, 0], probes[probe, 1], probes[probe, 2]
+                    x = min(max(origin.real + a * u.real + b * v.real + c * w_x, 0), width - 1)
+                    y = min(max(origin.imag + a * u.imag + b * v.imag + c * w_y, 0), height - 1)
+                    feature = np.uint32(nearest[np.uint32(y), np.uint32(x)])
+                    a, b, c = probes[probe, 3], probes[probe, 4], probes[probe, 5]
+                    way_x, way_y = a * u.real + b * v.real + c * w_x, a * u.imag + b * v.imag + c * w_y
+                    across = way_x * normals[feature, 0] + way_y * normals[feature, 1]
+                    runs_along = across**2 <= _LEAST_COSINE_SQUARED * (way_x**2 + way_y**2)
+                    hits += runs_along & (last_hit_by[feature] != attempt)
+                    last_hit_by[feature] = attempt
+                    if probe - hits >= _FREE_MISSES + _MISSES_A_HIT * hits:
                         break
                 if hits > best[pair, 0]:
-                    best[pair, 0], best[pair, 1], best[pair, 2] = hits, third, mirror
+                    best[pair, 0], best[pair, 1], best[pair, 2] = hits, third, 1 - mirror

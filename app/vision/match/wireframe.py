@@ -1,5 +1,6 @@
 """A 3-D model as `match/alignment` takes it, and the pairs that tie it to an image."""
 
+import math
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -32,16 +33,16 @@ class AlignmentOptions(Options):
     edges: AsJson[ModelEdges] = Field(
         default_factory=lambda: ModelEdges([]), examples=["[[0,1],[0,2],[0,3],[1,2],[1,3],[2,3]]"]
     )
-    """Its edges, as a JSON list of pairs of positions in `points`. With none, the points are scored against corners."""
+    """Its edges, as a JSON list of pairs of positions in `points`. They make the search far surer."""
     pairs: AsJson[Pairs] | None = None
     """Three of [position in `points`, x, y in the image], as JSON. With none, they are searched for."""
-    threshold: Threshold = 0.5
+    threshold: Threshold = 0.65
     limit: Limit = 100
     tolerance: float | None = Field(None, ge=1, le=1000)
     """Pixels by which the model may miss; raise it for a close camera. Default: 0.6% of the longer side, at least 3."""
     corners: int = Field(60, ge=4, le=200)
     """How many of the image's corners to search; raise it in clutter. The time grows with its cube."""
-    tries: int = Field(16, ge=1, le=200)
+    tries: int = Field(32, ge=1, le=200)
     """How many triples of model points to search for; raise it if many are hidden."""
     min_size: float | None = Field(None, ge=1, le=100_000)
     """Least length of the model in a search, in pixels. Default: a fifth of the shorter side."""
@@ -58,6 +59,8 @@ class AlignmentOptions(Options):
                 raise ValueError(
                     f"`{name}` names a point past the last, {len(self.points.root) - 1}; they count from 0"
                 )
+        if any(math.dist(*(self.points.root[end] for end in edge)) < 1e-9 for edge in self.edges.root):
+            raise ValueError("`edges` has one of no length; join two points that differ")
         return self
 
     def mapped(self, frame: Frame) -> Self:

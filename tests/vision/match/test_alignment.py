@@ -38,12 +38,13 @@ def test_three_pairs_give_the_pose_and_its_mirror():
 def test_searches_among_the_corners(angles, edges):
     picture = data.coins()[:240, :320] * 0.25 + 20
     _, seen = paint_box(picture, angles, 36, 80, 90)
-    best = align(picture, edges=edges, corners=60 if edges else 12)[0]
+    best = align(picture, edges=edges, corners=30 if edges else 12)[0]
     assert np.linalg.norm(places(best)[:, None] - seen, axis=2).min(axis=0).max() < 4  # a box is symmetric
 
 
 def test_an_absent_model_is_not_found():
-    assert not align(data.camera()[::2, ::2].astype(float))
+    assert not align(data.camera()[::2, ::2].astype(float), tries=8)
+    assert not align(data.camera()[::2, ::2].astype(float), edges=[], tries=8)
     assert not align(blank())
 
 
