@@ -185,7 +185,7 @@ def _normalised(blocks: Array, norm: str) -> Array:
         return blocks
     if norm.startswith("l1"):
         blocks = blocks / (blocks.sum(axis=2, keepdims=True) + 1e-3)
-        return blocks**0.5 if norm == "l1-sqrt" else blocks
+        return np.asarray(np.sqrt(blocks)) if norm == "l1-sqrt" else blocks
     blocks = blocks / np.sqrt(np.einsum("ijk,ijk->ij", blocks, blocks) + 1e-6)[..., None]
     return _normalised(np.minimum(blocks, 0.2), "l2") if norm == "l2-hys" else blocks
 

@@ -7,7 +7,7 @@ trees together, every node computed for all of them in bytes, until none is left
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_1D, Int16_3D, Int32_2D, Pixels
 from app.vision.core.kernel import inlined, kernel
@@ -20,7 +20,7 @@ DEPTH = 3
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
 TREES_PER_CHECK = 4
 MOST_TREES = 8192
-VOTE_UNITS = 200
+VOTE_UNITS = 127
 """A stored vote is a real one times this."""
 
 _RUN = 64
@@ -34,15 +34,16 @@ class Forest(Record):
     """Shape (trees, 2 × nodes, 3): plane, row and column."""
     levels: Int8_2D
     votes: Int8_2D
-    floors: Int16_1D
-    """A window goes on while its sum is above these, one for each `TREES_PER_CHECK` trees."""
+    floor: int = Field(ge=-10_000, le=0)
+    """A window goes on while its sum is above this."""
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
-        trees = TREES_PER_CHECK * len(self.floors)
+        trees = len(self.votes)
         shapes = self.places.shape, self.levels.shape, self.votes.shape
-        if not 0 < trees <= MOST_TREES or shapes != ((trees, 2 * NODES, 3), (trees, NODES), (trees, LEAVES)):
-            raise ValueError(f"a forest has up to {MOST_TREES} trees of depth {DEPTH}, and floors to match")
+        expected = (trees, 2 * NODES, 3), (trees, NODES), (trees, LEAVES)
+        if shapes != expected or not 0 < trees <= MOST_TREES or trees % TREES_PER_CHECK:
+            raise ValueError(f"a forest has up to {MOST_TREES} trees of depth {DEPTH}, in groups of {TREES_PER_CHECK}")
         return self
 
 
@@ -68,7 +69,7 @@ class SoftCascade(SlidingDetector):
         if any(margins.size for margins in all_margins):
             planes = channels(level, self.search.colour)
             for forest, margins in zip(self.forests, all_margins, strict=True):
-                _scan(planes, forest.places, forest.levels, forest.votes, forest.floors, margins)
+                _scan(planes, forest.places, forest.levels, forest.votes, forest.floor, margins)
         return all_margins
 
 
@@ -96,7 +97,7 @@ def _tree_votes(planes: Int8_3D, start: int, offsets: Int32_2D, levels: Int8_2D,
 
 @kernel
 def _scan(
-    planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floors: Int16_1D, margins: Float32_2D
+    planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floor: int, margins: Float32_2D
 ) -> None:
     """Runs go through the planes as if they were flat, so that narrow levels fill them too."""
     _, rows, columns = planes.shape
@@ -110,10 +111,10 @@ def _scan(
             sums[y * columns + x] = _DROPPED
     for start in range(0, len(margins) * columns, _RUN):
         running = load(sums, start, _RUN)
-        for check in range(len(floors)):
-            for tree in range(check * TREES_PER_CHECK, (check + 1) * TREES_PER_CHECK):
+        for first in range(0, len(votes), TREES_PER_CHECK):
+            for tree in range(first, first + TREES_PER_CHECK):
                 running += _tree_votes(planes, start, offsets, levels, votes, tree)
-            alive = running > floors[check]
+            alive = running > floor
             running = where(alive, min(running, -_DROPPED), np.int16(_DROPPED))
             if not total(alive):
                 break

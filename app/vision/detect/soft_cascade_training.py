@@ -23,10 +23,8 @@ from app.vision.learn.boosting import Boosting, boost
 _FEATURES = 4096
 _PAIRS = 0.5
 _FIRST_TREES = 32
-_BOOSTING = Boosting(depth=DEPTH, rate=0.2, rows_tried=3000, features_tried=256)
-_SLACK = 1.0
-_LOST = 0.002
-_HIGHEST_FLOOR = -1.0
+_BOOSTING = Boosting(depth=DEPTH, rate=0.15, eager_trees=16, rows_tried=3000, features_tried=256)
+_FLOOR = -1.0
 
 
 class TrainSoftCascadeOptions(TrainDetectorOptions):
@@ -75,18 +73,14 @@ class _ForestLearner(Learner[Forest]):
             to_go * self.recipe.rounds / max(self.recipe.rounds - 1, 1)
         )
         growth = boost(lesson.positives, lesson.negatives, _BOOSTING, lesson.random)
-        trees, floors = [], []
-        for tree, margins in islice(growth, round(count / TREES_PER_CHECK) * TREES_PER_CHECK):
-            trees.append(tree)
-            if len(trees) % TREES_PER_CHECK == 0:
-                floors.append(min(np.quantile(margins[: len(lesson.positives)], _LOST) - _SLACK, _HIGHEST_FLOOR))
+        trees = [tree for tree, _ in islice(growth, round(count / TREES_PER_CHECK) * TREES_PER_CHECK)]
         features, levels, votes = map(np.array, zip(*trees, strict=True))
         candidates = _candidates(lesson.window.height // CELL_PX, lesson.window.width // CELL_PX, lesson.colour)
         return Forest(
             places=candidates[features].reshape(len(trees), -1, 3),
             levels=(2 * levels - 127).astype(np.int8),
             votes=np.rint(votes * VOTE_UNITS).astype(np.int8),
-            floors=np.rint(np.array(floors) * VOTE_UNITS).astype(np.int16),
+            floor=round(_FLOOR * VOTE_UNITS),
         )
 
     def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Forest]) -> SoftCascade:

@@ -8,6 +8,7 @@ drawn by weight, and of the features; votes always come from every row.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ class Boosting:
     variant: Literal["discrete", "gentle"] = "gentle"
     rate: float = 1
     """Scales every vote; less learns more slowly, and generalises better."""
+    eager_trees: int = 0
+    """The rate falls from 1 over about this many trees, so that the first few can already reject most negatives."""
     rows_tried: int | None = None
     """For each tree."""
     features_tried: int | None = None
@@ -61,12 +64,13 @@ def boost(
     weights, margins = np.repeat(0.5 / np.array(counts), counts), np.zeros(len(features))
     grow = partial(_grow, features, is_positive, int(features.max()) + 1, settings, random)
     leaves = np.empty(len(features), np.uint8)
-    while True:
+    for number in count():
         check_deadline()
         split_features, levels = grow(weights)
         shares = np.zeros((2**settings.depth, 2))
         _drop_rows(features, split_features, levels, is_positive, weights, leaves, shares)
-        votes = settings.rate * _votes(shares, settings.variant)
+        rate = settings.rate + (1 - settings.rate) * settings.eager_trees / (settings.eager_trees + number + 1)
+        votes = rate * _votes(shares, settings.variant)
         factors = np.exp(votes[:, None] * (1, -1))
         margins = margins.copy()
         _reweigh(leaves, is_positive, votes, factors / (factors * shares).sum(), weights, margins)
@@ -93,8 +97,8 @@ def _grow(
     """Each node's feature and level."""
     rows, row_weights = np.empty(len(weights), np.int64), np.empty(len(weights), np.float32)
     step = 1 / settings.rows_tried if settings.rows_tried else 0.0
-    count = _draw_rows(weights, step, random.random(), rows, row_weights)
-    nodes = [(rows[:count], row_weights[:count])]
+    drawn = _draw_rows(weights, step, random.random(), rows, row_weights)
+    nodes = [(rows[:drawn], row_weights[:drawn])]
     splits = np.empty((2, 2**settings.depth - 1), np.int64)
     for node in range(splits.shape[1]):
         starts = np.arange(0, features.shape[1], _BLOCK)
@@ -113,14 +117,14 @@ def _grow(
 @kernel
 def _draw_rows(weights: Float64_1D, step: float, phase: float, rows: Int64_1D, row_weights: Float32_1D) -> int:
     """Rows that weigh `step` or more stand for themselves; of the lighter, one stands for each `step` of weight."""
-    count, owed = 0, phase * step
+    drawn, owed = 0, phase * step
     for row in range(len(weights)):
         owed += min(weights[row], step)
-        rows[count], row_weights[count] = row, max(weights[row], step)
+        rows[drawn], row_weights[drawn] = row, max(weights[row], step)
         if owed >= step:
             owed -= step
-            count += 1
-    return count
+            drawn += 1
+    return drawn
 
 
 @kernel
