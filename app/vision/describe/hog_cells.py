@@ -48,12 +48,18 @@ def hog_cells(image: Pixels, cell_px: int) -> Uint8_3D:
     rows, columns = image.shape[0] // cell_px, image.shape[1] // cell_px
     cells = np.empty((rows, columns, CHANNELS), np.uint8)
     if cells.size:
-        histograms = np.zeros((rows, columns, DIRECTIONS), np.float32)
-        _vote(as_grey(image), cell_px, _SHARES, histograms)
-        _normalise(histograms, np.float32((_NOISE_LEVELS * cell_px**2) ** 2), cells)
+        _normalise(cell_histograms(as_grey(image), cell_px), np.float32((_NOISE_LEVELS * cell_px**2) ** 2), cells)
         if image.ndim == 3:
             _add_colours(resized(image[: rows * cell_px, : columns * cell_px], columns, rows), cells)
     return cells
+
+
+def cell_histograms(grey: Uint8_2D, cell_px: int) -> Float32_3D:
+    """The votes before normalising, of shape (rows, columns, `DIRECTIONS`). `cell_px` is even."""
+    histograms = np.zeros((grey.shape[0] // cell_px, grey.shape[1] // cell_px, DIRECTIONS), np.float32)
+    if histograms.size:
+        _vote(grey, cell_px, _SHARES, histograms)
+    return histograms
 
 
 @inlined

@@ -41,6 +41,7 @@ class HogDetector(SlidingDetector):
 
     REACH_CELLS: ClassVar[int] = REACH_CELLS
     WEAKEST_MARGIN: ClassVar[float] = -1.1
+    MARGIN_NOISE: ClassVar[float] = 0.3
 
     @model_validator(mode="after")
     def _templates_fit(self) -> Self:

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Int64_1D, Pixels
+from app.vision.core.arrays import Array, Float32_2D, Float64_1D, Float64_2D, Int64_1D, Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Box
@@ -28,6 +28,8 @@ _OUTSIDE_SHARE = 0.15
 """How much of an object may be cut off by the frame."""
 _SAME_PLACE = 0.5
 """Boxes with more intersection over union than this are answers about one object."""
+_SAME_OBJECT = 0.7
+"""The same for boxes of different classes, which often lie on one another."""
 
 
 class Window(Record):
@@ -78,6 +80,11 @@ class Hits(NamedTuple):
     windows: Int64_1D
 
 
+def sigmoid(log_odds: Array) -> Array:
+    """Never quite 0 or 1."""
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
+
+
 def object_boxes(windows: list[Window], hits: Hits) -> Float64_2D:
     """Where each hit's object lies in the image."""
     boxes: Float64_2D = np.array([window.box.row for window in windows])[hits.windows] * hits.frames[:, 2:]
@@ -95,6 +102,8 @@ class SlidingDetector(Detector):
     """How far outside a window its features look."""
     WEAKEST_MARGIN: ClassVar[float] = -math.inf
     """Windows at or under this are not even weak candidates."""
+    MARGIN_NOISE: ClassVar[float] = 1
+    """About how much an object's margin changes from one scale to the next."""
 
     @abstractmethod
     def margins(self, level: Pixels) -> list[Float32_2D]:
@@ -124,9 +133,7 @@ class SlidingDetector(Detector):
         boxes = object_boxes(self.windows, hits)
         allowed = boxes[:, 2:].min(axis=1) >= (options.min_size or 0) - 0.5
         allowed &= boxes[:, 2:].max(axis=1) <= (options.max_size or math.inf) + 0.5
-        labels, even_margins, units = self._table[hits.windows[allowed], 4:].T
-        log_odds = (hits.margins[allowed] - even_margins) / units
-        found = _one_each(boxes[allowed], log_odds, labels.astype(np.int64), self.search.max_overlap)
+        found = self._one_each(boxes[allowed], hits.margins[allowed], hits.windows[allowed])
         corners = np.hstack([found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
         corners = corners.clip(0, (pyramid.width, pyramid.height) * 2)
         boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(1)
@@ -160,6 +167,19 @@ class SlidingDetector(Detector):
         scan = partial(self._scan_tile, pyramid, 10 * _MOST_HITS // max(len(tiles), 10) + 50)
         rows = _strongest(np.concatenate([np.empty((0, 5)), *spread(scan, tiles)]), _MOST_HITS)
         return Hits(rows[:, [0, 1, 3]], rows[:, 2], rows[:, 4].astype(np.int64))
+
+    def _one_each(self, boxes: Float64_2D, margins: Float64_1D, windows: Int64_1D) -> Found:
+        """Each object once. Its hits add to its score, and its box is their mean, between the sizes searched."""
+        labels, even_margins, units = self._table[windows, 4:].T
+        apart = boxes + np.outer(labels, (1e7, 0, 0, 0))
+        keeper = keepers(apart, margins, _SAME_PLACE)
+        kept = np.flatnonzero(keeper == np.arange(len(keeper)))
+        weights = np.exp((margins - margins[keeper]) / self.MARGIN_NOISE)
+        support, *sums = (np.bincount(keeper, weights * each)[kept] for each in (1, *boxes.T))
+        log_odds = (margins[kept] + self.MARGIN_NOISE * np.log(support) - even_margins[kept]) / units[kept]
+        found = Found(np.column_stack(sums) / support[:, None], sigmoid(log_odds), labels[kept].astype(np.int64))
+        found = found.only(suppress(apart[kept], log_odds, self.search.max_overlap, of_smaller=True))
+        return found.only(suppress(found.boxes, found.scores, _SAME_OBJECT)) if len(self.labels) > 1 else found
 
     @cached_property
     def _table(self) -> Float64_2D:
@@ -215,17 +235,3 @@ class _Span(NamedTuple):
 
 def _strongest(rows: Float64_2D, most: int) -> Float64_2D:
     return rows if len(rows) <= most else rows[np.argsort(-rows[:, 2], kind="stable")[:most]]
-
-
-def _one_each(boxes: Float64_2D, log_odds: Float64_1D, labels: Int64_1D, max_overlap: float) -> Found:
-    """Each object once, its box the mean of the hits on it: that falls between the scales and shapes searched."""
-    apart = boxes.copy()
-    apart[:, 0] += labels * 1e7
-    keeper = keepers(apart, log_odds, _SAME_PLACE)
-    weights = np.exp(log_odds - log_odds[keeper])
-    sums = np.column_stack([np.bincount(keeper, weights * column, len(keeper)) for column in boxes.T])
-    kept = np.flatnonzero(keeper == np.arange(len(keeper)))
-    kept = kept[suppress(apart[kept], log_odds[kept], max_overlap, of_smaller=True)]
-    kept = kept[suppress(boxes[kept], log_odds[kept], 0.7)]  # one place has one class
-    means = sums[kept] / np.bincount(keeper, weights)[kept, None]
-    return Found(means, 1 / (1 + np.exp(-log_odds[kept].clip(-30, 30))), labels[kept])

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_1D, Int16_3D, Int32_2D, Pixels
+from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_3D, Int32_2D, Pixels
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, load, store, total, where
@@ -96,9 +96,7 @@ def _tree_votes(planes: Int8_3D, start: int, offsets: Int32_2D, levels: Int8_2D,
 
 
 @kernel
-def _scan(
-    planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floor: int, margins: Float32_2D
-) -> None:
+def _scan(planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floor: int, margins: Float32_2D) -> None:
     """Runs go through the planes as if they were flat, so that narrow levels fill them too."""
     _, rows, columns = planes.shape
     offsets = np.empty(places.shape[:2], np.int32)

@@ -23,24 +23,24 @@ from app.vision.learn.boosting import Boosting, boost
 _FEATURES = 4096
 _PAIRS = 0.5
 _FIRST_TREES = 32
-_BOOSTING = Boosting(depth=DEPTH, rate=0.15, eager_trees=16, rows_tried=3000, features_tried=256)
-_FLOOR = -1.0
+_BOOSTING = Boosting(depth=DEPTH, rate=0.1, eager_trees=3, rows_tried=3000, features_tried=256)
+_FLOOR = -0.8
 
 
 class TrainSoftCascadeOptions(TrainDetectorOptions):
     trees: int = Field(1024, ge=_FIRST_TREES, le=MOST_TREES)
-    """Trees in the last round; raise it, with thousands of examples, for a better detector that is slower to train."""
+    """Soft cascades only: trees in the last round; raise it when you have thousands of examples."""
     rounds: int = Field(5, ge=1, le=12)
-    """Fits, each but the first with the mistakes of the one before; raise it for fewer false detections."""
+    """Soft cascades only: fits, each with the mistakes of the one before; raise it for fewer false detections."""
     samples: int = Field(30_000, ge=2_000, le=160_000)
-    """Most windows to learn from, at 8 kB each; raise it when you have thousands of examples and backgrounds."""
+    """Soft cascades only: most windows to learn from, at 10 kB each; raise it when you have thousands of examples."""
 
 
 def train_soft_cascade(photos: Sequence[Photo], options: TrainSoftCascadeOptions, progress: Progress) -> Trained:
     recipe = Recipe(
         cell_px=CELL_PX,
         object_px=float(np.clip(smallest_object_px(photos, options), 20, 40)),
-        context=0.17,
+        context=0.25,
         border_px=REACH_CELLS * CELL_PX,
         scale_factor=2 ** (1 / 4),
         copies=16,

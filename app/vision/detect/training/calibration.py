@@ -10,7 +10,7 @@ from app.vision.core.cpu import spread
 from app.vision.core.photos import Photo
 from app.vision.detect.metrics import Judged, Quality, judge, summarise
 from app.vision.detect.objects import DetectOptions
-from app.vision.detect.sliding import SlidingDetector
+from app.vision.detect.sliding import SlidingDetector, sigmoid
 from app.vision.detect.training.scenes import pyramid_of
 
 Trial = tuple[SlidingDetector, Photo]
@@ -42,7 +42,7 @@ def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[Slid
         for window in detector.windows
     ]
     rescored = [
-        one._replace(scores=_sigmoid((_logit(one.scores) - shifts[one.classes]) / units[one.classes])) for one in judged
+        one._replace(scores=sigmoid((_logit(one.scores) - shifts[one.classes]) / units[one.classes])) for one in judged
     ]
     quality = card_quality(rescored, detector.labels, detector.threshold)
     return type(detector).model_validate(dict(detector) | {"windows": windows}), quality
@@ -75,14 +75,10 @@ def _operating_point(log_odds: Float64_1D, right: Bool_1D, wanted: int, lowest: 
     blur = 0.2 * span / right.sum() ** 0.2
     thresholds = np.linspace(lowest, typical, 100)
     best_first = np.argsort(-log_odds)[: 20 * wanted]
-    passing = _sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
-    imagined = wanted / 2 * _sigmoid((lowest - thresholds) / blur)
+    passing = sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
+    imagined = wanted / 2 * sigmoid((lowest - thresholds) / blur)
     best = float(thresholds[(passing @ right[best_first] / (passing.sum(axis=1) + imagined + wanted)).argmax()])
     return best, max(typical - best, span / 4) / _TYPICAL_LOG_ODDS
-
-
-def _sigmoid(log_odds: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
 
 
 def _logit(scores: Array) -> Array:
