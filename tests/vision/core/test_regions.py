@@ -1,0 +1,72 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+from scipy import ndimage
+from skimage.measure import label, regionprops
+
+from app.vision.core.outlines import MOST_CORNERS, outlines
+from app.vision.core.regions import Runs, extents, holes_filled, mean_colours
+
+label_images = arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.integers(0, 2))
+
+
+def speckled(share, seed=0):
+    return np.random.default_rng(seed).random((61, 83)) < share
+
+
+@given(label_images, st.booleans())
+def test_pieces_are_scikit_images(labels, diagonal):
+    assert np.array_equal(Runs.of(labels).pieces(diagonal).painted(), label(labels, connectivity=1 + diagonal))
+
+
+def test_neighbouring_runs_that_get_one_label_are_one_piece():
+    runs = Runs.of(np.array([[1, 2, 0, 2]])).relabelled(np.array([0, 1, 1]))
+    assert runs.pieces().painted().tolist() == [[1, 1, 0, 2]]
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_properties_are_scikit_images(channels):
+    runs = Runs.of(speckled(0.35)).pieces().largest_first()
+    image = np.random.default_rng(1).integers(0, 256, (61, 83, *channels), np.uint8)
+    areas, boxes, centroids = extents(runs)
+    truths = regionprops(runs.painted(), image)
+    assert areas.tolist() == [truth.area for truth in truths] == sorted(areas, reverse=True)
+    assert [(y, x, y + height, x + width) for x, y, width, height in boxes] == [truth.bbox for truth in truths]
+    assert np.allclose(centroids[:, ::-1], [truth.centroid for truth in truths])
+    assert np.allclose(mean_colours(runs, image), [np.ravel(truth.intensity_mean) for truth in truths])
+
+
+def test_only_small_enclosed_holes_are_filled():
+    mask = speckled(0.6)
+    assert np.array_equal(holes_filled(Runs.of(mask), np.inf).painted(), ndimage.binary_fill_holes(mask))
+    holes = label(ndimage.binary_fill_holes(mask) & ~mask, connectivity=1)
+    assert np.array_equal(holes_filled(Runs.of(mask), 2).painted(), mask | (np.bincount(holes.ravel()) <= 2)[holes])
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.7])
+def test_an_outline_encloses_exactly_its_region_and_the_holes(share):
+    runs = Runs.of(speckled(share)).pieces()
+    labels = runs.painted()
+    traced = list(outlines(runs))
+    assert len(traced) == labels.max()
+    for region, corners in enumerate(traced, 1):
+        drawn = cv2.fillPoly(np.zeros(labels.shape, np.uint8), [corners], 1)
+        assert np.array_equal(drawn, ndimage.binary_fill_holes(labels == region))
+
+
+def test_an_outline_runs_clockwise_round_the_largest_piece():
+    labels = np.zeros((9, 9), np.uint8)
+    labels[0, 0] = labels[3:6, 2:8] = 1
+    assert next(outlines(Runs.of(labels))).tolist() == [[2, 3], [7, 3], [7, 5], [2, 5]]
+
+
+def test_a_very_ragged_outline_is_thinned_evenly():
+    comb = np.ones((4, 60_000), np.uint8)
+    comb[0, 1::2] = 0
+    corners = next(outlines(Runs.of(comb)))
+    assert MOST_CORNERS / 2 <= len(corners) <= MOST_CORNERS
+    assert np.diff(corners[:-1, 0]).max() == 4
+    assert corners[:, 0].max() > 59_990
