@@ -70,6 +70,7 @@ def test_a_planted_pose_is_recovered_to_a_fraction_of_a_pixel(angle, scale, opti
     ("image", "crop"),
     [
         (page_of_words(), (4, 21, 44, 15)),
+        (page_of_words(), (84, 37, 40, 14)),
         (page_of_words(), (0, 40, 400, 11)),
         (page_of_words(), (60, 30, 9, 200)),
         (page_of_words(), (20, 10, 440, 290)),
@@ -186,8 +187,10 @@ def test_the_right_caption_ranks_first_and_the_recipes_return_it_alone():
         places(find(image, buttons["Send"])[:1]) == places(find(image, buttons["Send"], threshold=0.98)) == [(13, 54)]
     )
     assert places(find(image, buttons["Send"][8:22, 28:68].copy(), threshold=0.9)) == [(41, 62)]
-    matches = match_template(image, [Cutout(*item) for item in buttons.items()], TemplateOptions()).matches
-    assert [match.label for match in sorted(matches, key=lambda match: match.box.y)] == list(buttons)
+    for density in (1, 1.5):
+        screen, options = cv2.resize(image, None, fx=density, fy=density), TemplateOptions(max_scale=2)
+        matches = match_template(screen, [Cutout(*item) for item in buttons.items()], options).matches
+        assert [match.label for match in sorted(matches, key=lambda match: match.box.y)] == list(buttons)
 
 
 def test_a_small_template_is_found_within_a_large_one():
@@ -252,3 +255,11 @@ def test_a_likeness_against_the_frame_does_not_slide_out_of_it():
     ramp = np.add.outer(np.where(np.arange(120) < 60, 0, 120), np.linspace(0, 100, 200) ** 2 / 100).astype(np.uint8)
     quick, thorough = (find(ramp[:, :150].copy(), ramp[30:94, 136:].copy(), search=s, limit=1) for s in SEARCHES)
     assert places(quick) == places(thorough) == [(86, 30)]
+
+
+def test_an_exact_copy_is_placed_along_a_jagged_diagonal():
+    rows, columns = np.mgrid[:200, :200]
+    jitter = np.random.default_rng(0).integers(0, 2, (200, 1))
+    image = np.where((columns - rows + jitter) % 31 < 11, 0, 255).astype(np.uint8)
+    for x, y in [(57, 83), (20, 31), (101, 40), (66, 66)]:
+        assert find(image, image[y : y + 64, x : x + 64].copy(), limit=1)[0].score == 1

@@ -13,7 +13,7 @@ import numpy as np
 from app.vision.core.arrays import Float64_2D
 from app.vision.match.correlation.metrics import Metric
 from app.vision.match.correlation.patches import Patch, Patches
-from app.vision.match.correlation.refinement import Comparison, climb
+from app.vision.match.correlation.refinement import NO_MOVES, Comparison, climb
 from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.poses import SCORE, PoseRange
 from app.vision.match.pose.scorers import GRID_TRAVEL, Scores
@@ -44,7 +44,7 @@ class Pairing:
             half = GRID_TRAVEL / patch.radius / 2
             turn, zoom = half * self.range.turns, 1 + half * self.range.zooms
             poses = np.array([[x + 0.5, y + 0.5, turn, zoom, 0], [x + 0.5, y - 0.5, -turn, 1 / zoom, 0]])
-            climb(itself, poses, 0, 0.0)
+            climb(itself, poses, NO_MOVES)
             self._losses[patch] = 1 - float(poses[:, SCORE].min())
         return self._losses[patch]
 

@@ -20,6 +20,11 @@ _HOPE, _LEEWAY = 3, 0.02  # a pose is given up if thrice its last gain, or the n
 _BLOCK = 1024  # samples summed in single precision
 _ROUNDING_BIAS = 0.005  # interpolation blurs, which moves the score's peak a little off the true pose
 
+# Moves for `climb`, in samples.
+ANY_MOVES = np.kron(np.eye(4), [[-1], [1]])
+NO_MOVES, SHIFTS = ANY_MOVES[:0], ANY_MOVES[:4]
+SHIFTS_AND_DIAGONALS = np.vstack([SHIFTS, SHIFTS[[0, 0, 1, 1]] + SHIFTS[[2, 3, 2, 3]]])
+
 NO_FENCE = (-math.inf, -math.inf)
 _FENCE_GIVE_PX = 0.4
 
@@ -93,17 +98,15 @@ def refine(comparison: Comparison, solver: Float64_2D, poses: Float64_2D, floors
 
 
 @kernel
-def climb(comparison: Comparison, poses: Float64_2D, axes: int, stride: float) -> None:
-    """Score `poses` in place, after moving each by `stride` samples along its first `axes` for as long as it helps."""
+def climb(comparison: Comparison, poses: Float64_2D, moves: Float64_2D) -> None:
+    """Score `poses` in place, after making whichever of `moves` helps most, for as long as one does."""
     scratch = _scratch(comparison)
     for row in poses:
         pose = best = _fenced(comparison, (row[X], row[Y], row[ANGLE], row[SCALE]))
         best_score = _compare(comparison, pose, scratch)[0]
         for _ in range(_MOST_MOVES):
-            for move in range(2 * axes):
-                axis = move // 2
-                direction = 1.0 * (axis == X), 1.0 * (axis == Y), 1.0 * (axis == ANGLE), 1.0 * (axis == SCALE)
-                tried = _moved(comparison, pose, direction, stride if move % 2 else -stride)
+            for move in moves:
+                tried = _moved(comparison, pose, (move[X], move[Y], move[ANGLE], move[SCALE]), 1.0)
                 score = _compare(comparison, tried, scratch)[0] if tried != pose else best_score
                 if score > best_score:
                     best, best_score = tried, score

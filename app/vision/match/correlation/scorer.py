@@ -93,7 +93,7 @@ class _Scanner:
         level, patch = pairing.image.at(step_px), pairing.template.shrunk(1 / scale)
         if patch.sketch is not patch:
             stages.append(CoarseStage(pairing, level, step_px, patch, wary=False))
-        return [*stages, LastStage(pairing, level, step_px, patch)]
+        return [*stages, LastStage(pairing, level, step_px, patch, is_vague=wary)]
 
     @cached_property
     def _level(self) -> Uint8_2D:

@@ -7,15 +7,23 @@ from app.vision.core.cpu import check_deadline
 from app.vision.match.correlation.metrics import CORRELATION
 from app.vision.match.correlation.pairing import CLOSE_COPY, Pairing
 from app.vision.match.correlation.patches import Patch
-from app.vision.match.correlation.refinement import NO_FENCE, Comparison, climb, refine
+from app.vision.match.correlation.refinement import (
+    ANY_MOVES,
+    NO_FENCE,
+    NO_MOVES,
+    SHIFTS,
+    SHIFTS_AND_DIAGONALS,
+    Comparison,
+    climb,
+    refine,
+)
 from app.vision.match.pose.poses import ANGLE, PERFECT, SCALE, SCORE
 
 COARSE_OUTSIDE = 0.15
 """A coarse pose is rough, and may leave the frame by this much more."""
 
 _COARSE_PRECISION, _FINAL_PRECISION = 0.1, 0.01  # in samples; the step that gets there is still taken
-_NO_AXES, _POSITION_AXES, _ALL_AXES = 0, 2, 4
-_PROMISING, _WITHIN_REACH, _CLEAR_WIN = 0.08, 0.06, 0.002  # differences of score
+_PROMISING, _WITHIN_REACH, _CLEAR_WIN = 0.08, 0.1, 0.002  # differences of score
 
 
 class _Stage:
@@ -38,7 +46,7 @@ class _Stage:
         refine(self._comparison, self._solver, poses, floors, precision)
         if self._pairing.metric.kind != CORRELATION:
             for stride in (1.0, 0.5):
-                climb(self._comparison, poses, _ALL_AXES, stride)
+                climb(self._comparison, poses, stride * ANY_MOVES)
         return poses
 
 
@@ -60,24 +68,27 @@ class CoarseStage(_Stage):
         if self._climbs:
             stalled = (poses[:, SCORE] > floors + _PROMISING) & (poses[:, SCORE] < CLOSE_COPY)
             if len(climbers := poses[stalled]):
-                climb(self._comparison, climbers, _POSITION_AXES, 1.0)
+                climb(self._comparison, climbers, SHIFTS)
                 poses[stalled] = climbers
         return poses
 
 
 class LastStage(_Stage):
-    def __init__(self, pairing: Pairing, level: Uint8_2D, step_px: float, patch: Patch) -> None:
+    def __init__(self, pairing: Pairing, level: Uint8_2D, step_px: float, patch: Patch, is_vague: bool) -> None:
         super().__init__(pairing, level, step_px, patch, outside=0, wary=False)
+        sketch_has_climbed = pairing.metric.kind == CORRELATION and patch.sketch is not patch
+        self._whole_moves = SHIFTS_AND_DIAGONALS if is_vague else NO_MOVES if sketch_has_climbed else SHIFTS
 
     def floor(self, scores: Float64_1D) -> Float64_1D:
         return scores
 
     def refine(self, poses: Float64_2D, floors: Float64_1D) -> Float64_2D:
+        was_promising = poses[:, SCORE] >= floors  # thin strokes score nothing a pixel away, and give no slope back
         poses, allowed = self._refined(poses, floors, _FINAL_PRECISION), self._pairing.range
         holds_upright = allowed.min_angle <= 0 <= allowed.max_angle and allowed.min_scale <= 1 <= allowed.max_scale
         if holds_upright and self._patch.spacing == 1:
             near = np.hypot(poses[:, ANGLE], poses[:, SCALE] - 1) * self._patch.radius < 1
-            near &= poses[:, SCORE] > floors - _WITHIN_REACH
+            near &= was_promising | (poses[:, SCORE] > floors - _WITHIN_REACH)
             poses[near] = self._snapped(poses[near])
         if self._pairing.rescore:
             self._pairing.rescore(poses)
@@ -90,8 +101,7 @@ class LastStage(_Stage):
         """
         whole, middle = poses.copy(), self._patch.grid.middle
         whole[:, :ANGLE], whole[:, ANGLE], whole[:, SCALE] = (poses[:, :ANGLE] - middle).round() + middle, 0, 1
-        has_climbed = self._pairing.metric.kind == CORRELATION and self._patch.sketch is not self._patch
-        climb(self._comparison, whole, _NO_AXES if has_climbed else _POSITION_AXES, 1.0)
+        climb(self._comparison, whole, self._whole_moves)
         wins = (whole[:, SCORE] >= PERFECT) | (whole[:, SCORE] > poses[:, SCORE] + _CLEAR_WIN)
         poses[:, SCORE] = np.maximum(poses[:, SCORE], whole[:, SCORE])
         poses[wins] = whole[wins]
