@@ -1,0 +1,96 @@
+"""What every kind of local feature gives: keypoints, and a descriptor for each."""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, InstanceOf, WithJsonSchema, computed_field
+from typing_extensions import TypedDict
+
+from app.vision.core.arrays import Array, Float32_2D
+from app.vision.core.errors import LimitError
+from app.vision.core.geometry import mapped_points
+from app.vision.core.options import Options
+from app.vision.core.records import Frame, Record
+from app.vision.core.results import Hidden
+
+X, Y, SIZE, ANGLE, SCORE = range(5)
+MOST_KEYPOINTS = 250_000
+
+_MATRIX = {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}
+
+
+class Features(NamedTuple):
+    keypoints: Float32_2D
+    """Rows of x, y, size, angle and score."""
+    descriptors: Array
+
+    def chosen(self, rows: Array) -> "Features":
+        return Features(self.keypoints[rows], self.descriptors[rows])
+
+
+def joined(parts: Sequence[Features]) -> Features:
+    return Features(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def strongest(keypoints: Float32_2D, limit: int | None) -> Array:
+    """The indices of the best keypoints, best first."""
+    if limit is None and len(keypoints) > MOST_KEYPOINTS:
+        raise LimitError(f"The image has more than the limit of {MOST_KEYPOINTS:,} keypoints; set `limit` or `roi`.")
+    return np.argsort(-keypoints[:, SCORE], kind="stable")[:limit]
+
+
+def unit_rows(vectors: Array) -> Float32_2D:
+    vectors = np.asarray(vectors, np.float32)
+    return np.asarray(vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + 1e-12)[:, None])
+
+
+class KeypointOptions(Options):
+    limit: int | None = Field(None, ge=1, le=MOST_KEYPOINTS)
+    """Most keypoints to return, strongest first. Default: all."""
+
+
+class Keypoint(TypedDict):
+    """`size` is the diameter of the feature in pixels, and `angle` its direction in degrees counter-clockwise."""
+
+    x: float
+    y: float
+    size: float
+    angle: float
+    score: float
+
+
+class Described(Record):
+    rows: Annotated[Float32_2D, Hidden]
+    vectors: Annotated[InstanceOf[np.ndarray], Hidden]
+
+    @classmethod
+    def of(cls, features: Features) -> Self:
+        return cls(rows=features.keypoints, vectors=features.descriptors)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def keypoints(self) -> list[Keypoint]:
+        """Strongest first."""
+        return [
+            {"x": x, "y": y, "size": size, "angle": angle, "score": score}
+            for x, y, size, angle, score in _printable(self.rows)
+        ]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def descriptors(self) -> Annotated[object, WithJsonSchema(_MATRIX)]:
+        """One for each keypoint."""
+        return _printable(self.vectors)
+
+    def mapped(self, frame: Frame) -> Self:
+        rows = self.rows.copy()
+        rows[:, :SIZE] = mapped_points(rows[:, :SIZE], frame)
+        rows[:, SIZE] *= frame.scale
+        return self.model_copy(update={"rows": rows})
+
+
+def _printable(values: Array) -> list[list[float]]:
+    """A float32 would be printed with 17 digits, most of them noise."""
+    rows: list[list[float]] = (values.astype(np.float64).round(4) if values.dtype.kind == "f" else values).tolist()
+    return rows

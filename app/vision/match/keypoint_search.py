@@ -1,0 +1,153 @@
+"""Finding flat objects by their keypoints: a quick look first, and harder ones only while support is weak.
+
+A weak sighting is only a guess. It is put to the test by straightening that part of the image and matching it afresh,
+which multiplies the inliers of a true sighting and not those of a false one.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+from pydantic import Field
+
+from app.vision.core.arrays import Uint8_2D
+from app.vision.core.errors import InputError
+from app.vision.core.options import Limit, Options, Seed, Threshold
+from app.vision.describe.keypoints import SIZE, Features
+from app.vision.match.pairing import pair_up
+from app.vision.match.sightings import Sighting, Target, distinct
+from app.vision.match.verification import LEAST_PAIRS, Transform, placements, projected
+from app.vision.match.warps import Warp
+
+Extractor = Callable[[Uint8_2D, int], Features]
+"""From an image and a limit to its strongest features, whose descriptors have unit length."""
+
+_PIXELS_PER_KEYPOINT = 250
+_LEAST_KEYPOINTS, _MOST_KEYPOINTS = 800, 30_000
+_SURE_INLIERS, _SURE_COVERAGE = 50, 0.5
+_MOST_MISSES = 4
+_TILTS = [(2, direction) for direction in range(0, 180, 36)] + [(3.5, direction) for direction in range(10, 180, 30)]
+_MOST_TILTED_ELONGATION = 8  # a turned strip needs a canvas far larger than itself
+
+
+class SearchOptions(Options):
+    transform: Transform = "homography"
+    """The view's freedom: `similarity` turns and scales, `affine` also shears, `homography` adds depth."""
+    threshold: Threshold = 0.25
+    limit: Limit = 100
+    min_inliers: int = Field(12, ge=LEAST_PAIRS, le=10_000)
+    """Least number of agreeing pairs of keypoints; lower it for plain objects, at the risk of false matches."""
+    ratio: float = Field(0.85, ge=0.1, le=1)
+    """Lowe's test: how much nearer a descriptor's best match must be than its second. Raise it for more pairs."""
+    max_distance: float = Field(1, ge=0, le=2)
+    """Greatest distance between paired descriptors, which have unit length; lower it for fewer, surer pairs."""
+    mirrored: bool = False
+    """Whether to look for mirror images too, which takes twice as long."""
+    effort: Literal["quick", "auto", "thorough"] = "auto"
+    """`auto` looks at fine detail and steep slants only while support is weak; `quick` never, `thorough` always."""
+    seed: Seed = 0
+
+
+def scale_for(pixels: int, wanted_pixels: int) -> float:
+    """No more than 2: enlarging further shows no more keypoints."""
+    return min(2.0, math.sqrt(wanted_pixels / pixels))
+
+
+def described(warp: Warp, extract: Extractor, limit: int) -> Features:
+    """The features of a scaled image, in the pixels of the image itself."""
+    keypoints, descriptors = extract(warp.pixels, limit)
+    keypoints[:, :SIZE] = projected(warp.to_image, keypoints)
+    keypoints[:, SIZE] *= warp.to_image[0, 0]
+    return Features(keypoints, descriptors)
+
+
+def check_findable(name: str, grey: Uint8_2D, target: Target, extract: Extractor) -> None:
+    """Refuse a picture that is not found even in a squeezed copy of itself. Its keypoints are too few or too alike."""
+    scale = target.scale * target.width / grey.shape[1]
+    seen = extract(Warp(grey).scaled(0.9 * scale, 0.75 * scale).pixels, _LEAST_KEYPOINTS)
+    defaults = SearchOptions()
+    pairs = pair_up(target.features, seen, defaults.ratio, defaults.max_distance)
+    best = next(placements(pairs, target.width, target.height, "affine", 0), None)
+    if best is None or len(best.inliers.seen) < defaults.min_inliers:
+        raise InputError(
+            f"The {name} has too few distinctive keypoints to be found. Send a larger or more detailed picture, or "
+            "find plain logos, icons and repeating patterns with `match/template`."
+        )
+
+
+@dataclass(frozen=True)
+class Search:
+    image: Warp
+    extract: Extractor
+    candidates: Callable[[Features, bool], Iterable[Target]]
+    """From the features seen, and whether they are fine ones, to the targets worth trying, likeliest first."""
+    options: SearchOptions
+    has_rivals: bool = False
+    """Whether targets compete. Then even a sure sighting is straightened, so that all are scored on equal terms."""
+
+    def run(self, quick_scale: float, fine_scale: float) -> list[Sighting]:
+        """The scales are those at which the image is seen in the quick look and in the close one."""
+        effort, quick = self.options.effort, self.image.scaled(quick_scale)
+        found, sure = self._look(quick, False, [])
+        if effort == "thorough" or (effort == "auto" and not sure):
+            found, _ = self._look(self.image.scaled(fine_scale), True, found)
+        if self.options.transform != "similarity" and max(quick.pixels.shape) < _MOST_TILTED_ELONGATION * min(
+            quick.pixels.shape
+        ):
+            for tilt in _TILTS:
+                if effort == "thorough" or (effort == "auto" and not found):
+                    found, _ = self._look(quick.tilted(*tilt), False, found)
+        return found[: self.options.limit]
+
+    def _look(self, warp: Warp, fine: bool, known: list[Sighting]) -> tuple[list[Sighting], bool]:
+        """What is known after this look, and whether it saw things and all of them plainly."""
+        found, plain = list(known), []
+        for side in [warp, warp.mirrored()] if self.options.mirrored else [warp]:
+            seen, misses = self._features(side), 0
+            for target in self.candidates(seen, fine):
+                misses += 1
+                for guess in islice(self._sightings(target, seen, side), self.options.limit + _MOST_MISSES):
+                    if any(
+                        _is_sure(other) and guess.coincides_with(other) and guess.target.key == other.target.key
+                        for other in found
+                    ):
+                        misses = 0
+                    elif self._passes(sighting := self._tested(guess)):
+                        found.append(sighting)
+                        plain.append(_is_sure(guess))
+                        misses = 0
+                if misses >= _MOST_MISSES:
+                    break
+        return distinct(found), any(plain)
+
+    def _tested(self, guess: Sighting) -> Sighting:
+        """Straighten and match again, and once more if that brought more inliers but still too few to be sure."""
+        target = guess.target
+        for attempt in range(2):
+            if _is_sure(guess) and (attempt or not self.has_rivals):
+                break
+            warp = self.image.straightened(guess.homography, target.width, target.height, target.scale)
+            again = next(self._sightings(target, self._features(warp), warp), None)
+            if again is None or again.score <= guess.score:
+                break
+            guess = again
+        return guess
+
+    def _features(self, warp: Warp) -> Features:
+        return self.extract(
+            warp.pixels, min(max(warp.pixels.size // _PIXELS_PER_KEYPOINT, _LEAST_KEYPOINTS), _MOST_KEYPOINTS)
+        )
+
+    def _sightings(self, target: Target, seen: Features, warp: Warp) -> Iterator[Sighting]:
+        pairs = pair_up(target.features, seen, self.options.ratio, self.options.max_distance)
+        for placement in placements(pairs, target.width, target.height, self.options.transform, self.options.seed):
+            yield Sighting.of(target, placement, warp, self.image.pixels.shape)
+
+    def _passes(self, sighting: Sighting) -> bool:
+        return sighting.inliers >= self.options.min_inliers and sighting.score >= self.options.threshold
+
+
+def _is_sure(sighting: Sighting) -> bool:
+    return sighting.inliers >= _SURE_INLIERS and sighting.coverage >= _SURE_COVERAGE
