@@ -17,6 +17,7 @@ def test_a_cascade_is_imported_used_and_exported_in_both_formats(api):
     assert api.call("models/squares", "PUT", file=DARK_SQUARE_XML)["kind"] == "viola-jones"
     found = boxes(api, "squares", image)
     assert overlaps(found, np.array([[140, 60, 100, 100]])).round().tolist() == [[1]]
+    assert api.call("models/squares/picture", "GET")[130, [20, 100], 0].tolist() == [0, 255]
     for format in ("opencv", "keensight"):
         api.call(f"models/squares-{format}", "PUT", file=api.call(f"models/squares/file?format={format}", "GET"))
         assert np.array_equal(boxes(api, f"squares-{format}", image), found)

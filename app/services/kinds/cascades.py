@@ -2,7 +2,7 @@
 
 from app.services.kind import Data, Exporter, Importer, Kind, Trainer
 from app.services.kinds.detectors import DETECTOR_EVALUATOR
-from app.services.overlays.cascades import fragments_picture
+from app.services.overlays.cascades import cascade_picture, fragments_picture
 from app.vision.detect.fragments.detector import FragmentDetector
 from app.vision.detect.fragments.training import train_fragments
 from app.vision.detect.viola_jones.cascade import ViolaJones
@@ -15,6 +15,7 @@ KINDS = [
         "viola-jones",
         ViolaJones,
         evaluator=DETECTOR_EVALUATOR,
+        picture=cascade_picture,
         importer=Importer("an OpenCV cascade XML", is_cascade_xml, read_cascade),
         exporters={"opencv": Exporter(lambda model: cascade_xml(model.stages), ".xml")},
     ),

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from app.vision.core.arrays import Array
 from app.vision.core.errors import InputError, LimitError
 from app.vision.detect.viola_jones.cascade import ViolaJones
-from app.vision.detect.viola_jones.stages import HaarTests, LbpTests, Stages
+from app.vision.detect.viola_jones.stages import MOST_NODES, HaarTests, LbpTests, Stages
 
-_MOST_TAGS = 1_000_000
+_MOST_BYTES, _MOST_TAGS = 30_000_000, 1_500_000
 _ROOT = "<opencv_storage"
 
 
@@ -61,8 +61,8 @@ def _text(data: bytes) -> str:
 
 
 def _cascade_element(text: str) -> Element:
-    if text.count("<") > _MOST_TAGS:
-        raise LimitError(f"The file has over {_MOST_TAGS:,} XML tags, far more than a cascade needs.")
+    if len(text) > _MOST_BYTES or text.count("<") > _MOST_TAGS:
+        raise LimitError(f"A cascade may have {_MOST_BYTES // 10**6} MB and {_MOST_TAGS:,} XML tags; this has more.")
     if re.search(r"<!doctype html|<html", text[:4096], re.IGNORECASE):
         raise InputError("The file is a web page, not a cascade. On GitHub, download it with the Raw button.")
     # OpenCV allows what XML doesn't: "--" inside comments, and anything before or after the root.
@@ -141,11 +141,14 @@ def _old_node(node: Element) -> _Node:
 
 
 def _new_stages(cascade: Element, is_haar: bool) -> Iterator[_Stage]:
+    node_length = 4 if is_haar else 11
+    if sum(len((nodes.text or "").split()) for nodes in cascade.iter("internalNodes")) > MOST_NODES * node_length:
+        raise LimitError(f"The cascade has more than the limit of {MOST_NODES:,} nodes; train one with fewer stages.")
     features = [
         _haar_feature(item) if is_haar else _numbers(item, "rect", 4) for item in cascade.iterfind("features/_")
     ]
     for stage in cascade.iterfind("stages/_"):
-        trees = [list(_new_nodes(tree, features, 4 if is_haar else 11)) for tree in stage.iterfind("weakClassifiers/_")]
+        trees = [list(_new_nodes(tree, features, node_length)) for tree in stage.iterfind("weakClassifiers/_")]
         yield _numbers(stage, "stageThreshold", 1)[0], trees
 
 

@@ -10,7 +10,7 @@ from app.vision.core.arrays import Array, Bool_1D, Float32_1D, Float32_2D, Int32
 from app.vision.core.integral import corners
 from app.vision.core.records import Record
 
-MOST_NODES = 100_000
+MOST_NODES = 50_000
 LARGEST_WINDOW_PX = 256  # the sum of a window's squared pixels must fit in 32 bits
 
 

@@ -65,6 +65,7 @@ def test_files_are_read_as_people_save_them(saved):
         (b"5 5 10 10", b"2147483647 5 10 10", "outside the 20×20 window"),
         (b"<tilted>0", b"<tilted>1", "outside the 20×20 window"),
         (b"5 5 10 10", b"5 5 10.5 10", "whole number"),
+        pytest.param(b"0 -1 0 -1.4", b"0 -1 0 0 " * 60_000, "limit of 50,000 nodes", id="huge"),
         (b"HAAR", b"HOG", "type HOG"),
         (b"0 -1 0", b"0 -1 7", "feature 7"),
         (b"0 -1 0", b"0 -2 0", "leaf"),

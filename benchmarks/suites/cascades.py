@@ -1,0 +1,127 @@
+"""Imported cascades and YuNet beside OpenCV running the same files; rectangle features; fragments."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.harness import timed
+from benchmarks.inputs import SIZES, decode, jpeg, own, scene, zipped
+
+ROUTE = "detect/objects"
+HAAR, LBP = Path(cv2.data.haarcascades), Path("/usr/share/opencv4/lbpcascades")
+FILES = {
+    "stumps": HAAR / "haarcascade_frontalface_default.xml",
+    "trees": HAAR / "haarcascade_frontalface_alt2.xml",
+    "tilted": HAAR / "haarcascade_upperbody.xml",
+    "old-format": HAAR / "haarcascade_license_plate_rus_16stages.xml",
+    "lbp": LBP / "lbpcascade_frontalface.xml",  # from Debian's opencv-data
+}
+PEER_MODELS = {}
+LIGHT_CELLS = {
+    "edge-x": [[0, 1]],
+    "edge-y": [[0], [1]],
+    "line-x": [[0, 1, 0]],
+    "line-y": [[0], [1], [0]],
+    "centre": [[0, 0, 0], [0, 1, 0], [0, 0, 0]],
+    "checker": [[1, 0], [0, 1]],
+}
+
+
+def detections(boxes):
+    names = ("x", "y", "width", "height")
+    return {"detections": [{"box": dict(zip(names, map(float, box[:4]), strict=True))} for box in boxes]}
+
+
+def opencv(fields):
+    """OpenCV 4 `CascadeClassifier`."""
+    cascade = own(fields["model"], lambda: cv2.CascadeClassifier(str(FILES[fields["model"]])))
+    boxes = cascade.detectMultiScale(decode(fields["image"]), 1.1, 3)
+    if fields.get("output") != "overlay":
+        return detections(boxes)
+    canvas = cv2.imdecode(np.frombuffer(fields["image"], np.uint8), cv2.IMREAD_COLOR)
+    for box in boxes:
+        cv2.rectangle(canvas, box, (0, 255, 0), 2)
+    return cv2.imencode(".png", canvas)[1].tobytes()
+
+
+def filters(fields):
+    """OpenCV 4 `filter2D`."""
+    image, features = decode(fields["image"]), []
+    for pattern, cells in LIGHT_CELLS.items():
+        light = np.kron(cells, np.ones((8, 8), np.float32))
+        weights = light / light.sum() - (1 - light) / (1 - light).sum()
+        responses = cv2.filter2D(image, cv2.CV_32F, weights, anchor=(0, 0))
+        rows, columns = np.subtract(image.shape, light.shape) + 1
+        features.append({"pattern": pattern, "responses": responses[:rows:8, :columns:8].tolist()})
+    return {"features": features}
+
+
+def agreement(*sides):
+    ours, theirs = (
+        {(index, *found["box"].values()) for index, answer in enumerate(side) for found in answer["detections"]}
+        for side in sides
+    )
+    return f"{len(ours & theirs)} identical boxes, {len(ours ^ theirs)} others"
+
+
+def race_cascades(bench):
+    def race(title, model, images, note=agreement, **options):
+        if bench.wants(title) and FILES[model].exists():
+            bench.ours.call(f"models/{model}", "PUT", file=FILES[model].read_bytes(), replace=True)
+            requests = [{"image": jpeg(image), "model": model, "limit": 10_000, **options} for image in images()]
+            bench.race(title, ROUTE, requests, opencv, note)
+
+    def photos():
+        return [scene(640, 480, seed) for seed in range(4)]
+
+    for model in FILES:
+        race(f"Cascade, {model}, 640×480", model, photos)
+    for name in ("200×150", "1920×1080", "12 MP"):
+        race(f"Cascade, stumps, {name}", "stumps", lambda name=name: [scene(*SIZES[name])])
+    race("Cascade, stumps, noise", "stumps", lambda: [np.random.default_rng(0).integers(0, 256, (480, 640), np.uint8)])
+    race("Cascade, stumps, smooth", "stumps", lambda: [cv2.blur(scene(640, 480), (61, 61))])
+    race("Cascade, stumps, 48 faces", "stumps", lambda: [np.tile(scene(640, 480)[20:180:2, 200:360:2], (6, 8, 1))])
+    race("Cascade, stumps, overlay", "stumps", photos, None, output="overlay")
+
+
+def yunet(fields):
+    """OpenCV 4 `FaceDetectorYN`."""
+    image = cv2.imdecode(np.frombuffer(fields["image"], np.uint8), cv2.IMREAD_COLOR)
+    if "file" in fields:
+        PEER_MODELS["yunet"] = np.frombuffer(fields["file"], np.uint8)
+    network = own("yunet", lambda: cv2.FaceDetectorYN.create("onnx", PEER_MODELS["yunet"], np.uint8([]), (32, 32), 0.6))
+    network.setInputSize(image.shape[1::-1])
+    faces = network.detect(image)[1]
+    return detections([] if faces is None else faces)
+
+
+def counts(*sides):
+    return "{} faces; peer {}".format(*(sum(len(answer["detections"]) for answer in side) for side in sides))
+
+
+def race_yunet(bench, onnx):
+    bench.ours.call("models/yunet", "PUT", file=onnx, replace=True)
+    bench.ask_peer(yunet, file=onnx, image=jpeg(scene(200, 150)))
+    for name in ("640×480", "1920×1080"):
+        bench.race(f"YuNet, {name}", ROUTE, [{"image": jpeg(scene(*SIZES[name])), "model": "yunet"}], yunet, counts)
+
+
+def time_trainers(bench, cars):
+    for title, kind, options in [("Fragments", "fragments", {}), ("Viola-Jones", "cascade", {"method": "viola-jones"})]:
+        if not bench.wants(f"{title}, training on UIUC cars"):
+            continue
+        seconds, model = timed(bench.ours.train, kind, dataset=zipped(cars / "train"), **options)
+        report = bench.ours.result(f"models/{model}/evaluate", dataset=zipped(cars / "test"))
+        note = f"AP {report['average_precision']:.3f}, F1 {report['f1']:.3f}"
+        bench.row(f"{title}, training on UIUC cars", seconds, note=note)
+        bench.race(f"{title}, detecting, 640×480", ROUTE, [{"image": jpeg(scene(640, 480)), "model": model}])
+
+
+def run(bench):
+    race_cascades(bench)
+    for name in ("640×480", "1920×1080"):
+        bench.race(f"Haar features, {name}", "describe/haar", [{"image": jpeg(scene(*SIZES[name]))}], filters)
+    if bench.data:
+        race_yunet(bench, (bench.data / "faces/yunet.onnx").read_bytes())
+        time_trainers(bench, bench.data / "cars")
