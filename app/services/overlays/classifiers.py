@@ -5,8 +5,10 @@ import numpy as np
 
 from app.services.overlays.pen import GREEN, RED, YELLOW, Pen, colour_of
 from app.vision.classify.evaluation import ClassifierReport
+from app.vision.classify.faces.people import NamedFaces
 from app.vision.classify.image import Verdict
 from app.vision.core.arrays import Uint8_3D
+from app.vision.describe.whole.codebook import Bag
 
 _FONT = cv2.FontFace("sans")
 _MARGIN_PX, _LARGEST_CELL_PX, _LEGIBLE_CELL_PX, _MATRIX_PX = 150, 44, 16, 1600
@@ -22,6 +24,19 @@ def pen_for(canvas: Uint8_3D, verdict: Verdict) -> Pen:
 
 def draw_verdict(canvas: Uint8_3D, verdict: Verdict) -> None:
     pen_for(canvas, verdict).caption(0, 0, caption_of(verdict))
+
+
+def draw_faces(canvas: Uint8_3D, result: NamedFaces) -> None:
+    for face in reversed(result.faces):
+        pen_for(canvas, face).box(face.box, caption_of(face))
+
+
+def draw_words(canvas: Uint8_3D, bag: Bag) -> None:
+    """A dot at each patch, in its word's own colour."""
+    colours = np.random.default_rng(0).integers(30, 256, (bag.counts.shape[1], 3)).tolist()
+    radius_px = max(1, round(float(np.ptp(bag.points, axis=0).mean()) / 150)) if len(bag.points) else 1
+    for point, word in zip(np.rint(bag.points).astype(int).tolist(), bag.words.tolist(), strict=True):
+        cv2.circle(canvas, point, radius_px, colours[word], cv2.FILLED)
 
 
 def confusion_picture(report: ClassifierReport) -> Uint8_3D:
@@ -40,7 +55,7 @@ def confusion_picture(report: ClassifierReport) -> Uint8_3D:
         _write(matrix[row * cell_px :, column * cell_px :][:cell_px, :cell_px], str(counts[row, column]), 0.5)
     corner = np.full((_MARGIN_PX, _MARGIN_PX, 3), 255, np.uint8)
     _write(corner[-24:], "true label", 0.9)
-    _write(corner[-64:-40], "answer →", 0.9)
+    _write(corner[-64:-40], "answer >", 0.9)
     heads = np.rot90(_names([label or "(null)" for label in columns], cell_px, 0.05))
     return np.vstack([np.hstack([corner, heads]), np.hstack([_names(rows, cell_px, 0.95), matrix])])
 

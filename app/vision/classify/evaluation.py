@@ -59,8 +59,7 @@ def evaluate_classifier(model: Classifier, photos: Sequence[Photo], progress: Pr
 
     def answer(photo: Photo) -> Classification:
         progress(next(done) / len(photos), f"Classifying {len(photos)} images")
-        scale = model.enough_px / max(photo.width, photo.height) if model.enough_px else 1
-        return model.classify(photo.read(model.uses_colour, scale), ClassifyOptions())
+        return model.classify(model.read(photo), ClassifyOptions())
 
     answers = list(zip(photos, spread(answer, photos), strict=True))
     confusion = _confusion(classes, answers)

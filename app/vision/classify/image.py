@@ -9,6 +9,7 @@ from pydantic import Field
 from app.vision.core.arrays import Float64_1D, Pixels
 from app.vision.core.model import Model
 from app.vision.core.options import Limit, Options
+from app.vision.core.photos import Photo
 from app.vision.core.records import Record
 from app.vision.core.results import Score
 from app.vision.learn.classifiers.classifier import VectorClassifier
@@ -76,6 +77,10 @@ class Classifier(Model):
     def enough_px(self) -> int | None:
         """The longer side beyond which more pixels add nothing, if there is one."""
         return None
+
+    def read(self, photo: Photo) -> Pixels:
+        """As a request would decode it."""
+        return photo.read(self.uses_colour, self.enough_px / max(photo.width, photo.height) if self.enough_px else 1)
 
     @abstractmethod
     def classify(self, image: Pixels, options: ClassifyOptions) -> Classification:

@@ -13,7 +13,7 @@ from app.vision.core.arrays import Array, Float32_2D
 from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, residuals, sampled_pca, squared_norms
 from app.vision.learn.pca import Pca
 
-STEPS_PER_VIEW = 8
+_STEPS_PER_VIEW = 8
 _VERTICES, _ROUNDS = 40, 10
 _WIDEST_SPAN, _NARROWEST_SPAN = 0.2, 0.04
 
@@ -23,6 +23,7 @@ class Curves(Rule):
     space: Pca
     curves: list[Float32_2D]
     """For each class, the vertices of a polyline."""
+    closed: bool = False
 
     def evidence(self, vectors: Float32_2D) -> Array:
         points = self.space.project(vectors)
@@ -38,7 +39,7 @@ class Curves(Rule):
 def fit_manifold(samples: Samples, options: RuleOptions) -> Curves:
     space = sampled_pca(samples.vectors, options.components)
     curves = [_spline(space.project(views), options.closed) for views in samples.by_class()]
-    return Curves(name="manifold", space=space, curves=curves)
+    return Curves(name="manifold", space=space, curves=curves, closed=options.closed)
 
 
 def fit_principal_curves(samples: Samples, options: RuleOptions) -> Curves:
@@ -65,7 +66,7 @@ def _spline(views: Array, closed: bool) -> Float32_2D:
         return views[[0, 0]]
     knots = np.vstack([views, views[:1]]) if closed else views
     spline = CubicSpline(np.arange(len(knots)), knots, bc_type="periodic" if closed else "natural")
-    return np.asarray(spline(np.arange((len(knots) - 1) * STEPS_PER_VIEW + 1) / STEPS_PER_VIEW), np.float32)
+    return np.asarray(spline(np.arange((len(knots) - 1) * _STEPS_PER_VIEW + 1) / _STEPS_PER_VIEW), np.float32)
 
 
 def _principal_curve(points: Array) -> Float32_2D:

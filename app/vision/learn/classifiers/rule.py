@@ -39,7 +39,7 @@ class RuleOptions(Options):
     """How common each class is in use, as `good:99,bad:1`. Classes left out count as 1. Default: all equal."""
     costs: str | None = Field(None, max_length=10_000)
     """What mistakes cost, as `bad>good:50` for calling a bad one good. Others cost 1. `label` is the cheapest bet."""
-    null_rate: float = Field(0.03, ge=0, le=0.5)
+    null_rate: float = Field(0.05, ge=0, le=0.5)
     """Share of the classes' own images that may be given `label: null`; raise it to turn more strangers away."""
     seed: Seed = 0
 

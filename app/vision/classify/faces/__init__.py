@@ -1,0 +1,1 @@
+"""Naming faces: find, align, describe, and compare with the people enrolled."""

@@ -1,0 +1,68 @@
+"""From a face to the vector that is compared.
+
+`texture` is Gabor energy (Liu and Wechsler, 2002) after evening the light much as Tan and Triggs (2010) do, and HOG.
+"""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from app.vision.classify.faces.alignment import Placement
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Uint8_2D
+from app.vision.core.images import resized
+from app.vision.core.pyramid import Pyramid
+from app.vision.describe.gabor import gabor_energy
+from app.vision.describe.hog_cells import hog_cells
+from app.vision.describe.whole.eigen import normalised
+from app.vision.describe.whole.encoder import unit
+
+FaceFeatures = Literal["texture", "pixels"]
+
+WIDTH, HEIGHT = 60, 72
+"""Of a portrait: all that is kept of a face."""
+THUMBNAIL_SIZE = (40, 48)
+"""Of eigenfaces."""
+
+_BOX_PX = 50
+_WAVELENGTHS_PX, _SIGMA_WAVELENGTHS, _CELLS = (3.0, 4.5, 7.0), 0.65, 12
+_HOG_CELL_PX, _HOG_CHANNELS, _HOG_GAIN = 6, 24, 0.7
+_NUDGES = ((2, 1, 0, 1), (-2, -1, 0, 1), (0, 2, 6, 1.05), (0, -2, -6, 0.95))
+"""Pixels across and down, degrees, and scale."""
+
+
+def portrait(image: Pyramid, placement: Placement) -> Uint8_2D:
+    return placement.view(image, WIDTH, HEIGHT, _BOX_PX)
+
+
+def described(face: Uint8_2D, features: FaceFeatures) -> Float32_1D:
+    if features == "pixels":
+        return normalised(resized(face, *THUMBNAIL_SIZE))
+    logs = np.log(face + np.float32(2))
+    detail = logs - cv2.GaussianBlur(logs, (0, 0), 1.5)
+    detail = np.tanh(detail / (0.04 + 2 * cv2.GaussianBlur(np.abs(detail), (0, 0), 4)))
+    energies = [_centred(np.sqrt(_pooled_energy(detail, wavelength_px))) for wavelength_px in _WAVELENGTHS_PX]
+    levels = cv2.normalize(logs, np.empty_like(face), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    edges = _centred(hog_cells(levels, _HOG_CELL_PX)[..., :_HOG_CHANNELS])
+    return unit(np.concatenate([unit(np.stack(energies)), _HOG_GAIN * unit(edges)]))
+
+
+def variations(face: Uint8_2D, features: FaceFeatures) -> Float32_2D:
+    """The face described as it is; for `texture`, also mirrored and nudged, as it might be in the next photo."""
+    faces = [face]
+    if features == "texture":
+        faces.append(cv2.flip(face, 1))
+        for across, down, angle_deg, scale in _NUDGES:
+            matrix = cv2.getRotationMatrix2D((WIDTH / 2, HEIGHT / 2), angle_deg, scale)
+            matrix[:, 2] += across, down
+            faces.append(cv2.warpAffine(face, matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE))
+    return np.stack([described(each, features) for each in faces])
+
+
+def _pooled_energy(detail: Float32_2D, wavelength_px: float) -> Array:
+    energy = gabor_energy(detail, wavelength_px, _SIGMA_WAVELENGTHS * wavelength_px, (2 * _CELLS, 2 * _CELLS))
+    return np.asarray(energy[:, ::2, ::2] + energy[:, ::2, 1::2] + energy[:, 1::2, ::2] + energy[:, 1::2, 1::2])
+
+
+def _centred(values: Array) -> Array:
+    return np.asarray(values - values.mean(dtype=np.float32))

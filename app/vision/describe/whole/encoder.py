@@ -1,0 +1,59 @@
+"""What every kind of whole-image features promises."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import ClassVar, TypeVar
+
+import numpy as np
+
+from app.vision.core.arrays import Array, Float32_1D, Pixels
+from app.vision.core.cpu import spread
+from app.vision.core.model import Progress
+from app.vision.core.photos import Photo
+from app.vision.core.records import Record
+
+Outcome = TypeVar("Outcome")
+
+ENOUGH_PX = 320
+"""No encoder looks at more detail than an image with this longer side has."""
+
+
+class Encoder(Record):
+    uses_colour: ClassVar[bool] = False
+
+    @abstractmethod
+    def encode(self, image: Pixels) -> Float32_1D:
+        """From grey or RGB of any size. Like images give vectors that are near by Euclidean distance."""
+
+    def picture(self) -> Pixels | None:
+        """What it has learned, if anything."""
+        return None
+
+
+def unit(values: Array) -> Float32_1D:
+    """Flat, and of length 1 unless all are zero."""
+    values = np.asarray(values, np.float32).ravel()
+    return values / max(float(np.linalg.norm(values)), 1e-12)
+
+
+def from_each(
+    photos: Sequence[Photo], colour: bool, function: Callable[[Pixels], Outcome], progress: Progress
+) -> list[Outcome]:
+    """`function` of each photo, decoded no larger than encoders need."""
+    done = count(1)
+
+    def look(photo: Photo) -> Outcome:
+        progress(next(done) / len(photos), f"Describing {len(photos)} images")
+        return function(photo.read(colour, ENOUGH_PX / max(photo.width, photo.height)))
+
+    return spread(look, photos)
+
+
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share, message: progress(start + share * (end - start), message)
+
+
+def some_of(photos: Sequence[Photo], most: int) -> Sequence[Photo]:
+    """Evenly spaced, so that every folder has its share."""
+    return photos[:: -(-len(photos) // most)]

@@ -1,0 +1,63 @@
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+
+from tests.support import encode, zipped
+from tests.vision.classify.made_up import LABELS, face_of, pattern
+
+
+def dataset(seeds):
+    return zipped({f"{label}/{seed}.png": pattern(label, seed) for label in LABELS for seed in seeds})
+
+
+@pytest.fixture(scope="module")
+def card(api):
+    return api.train("classifier", dataset=dataset(range(4)))
+
+
+def test_a_zip_of_folders_makes_a_classifier_that_survives_export(api, card):
+    assert (card["classes"], card["quality"]["accuracy"]) == (list(LABELS), 1)
+    copy = f"{card['name']}-copy"
+    api.call(f"models/{copy}", "PUT", file=api.call(f"models/{card['name']}/file", "GET"))
+    large = encode(cv2.resize(pattern("grid", 9), (1600, 1200)), "JPEG")
+    answer = api.call("classify/image", image=large, model=card["name"])
+    assert (answer["label"], answer["image"]) == ("grid", {"width": 1600, "height": 1200})
+    assert api.call("classify/image", image=large, model=copy) == answer
+    assert api.call("classify/image", image=data.chelsea(), model=copy)["label"] is None
+    assert api.call(f"models/{copy}/picture", "GET").std() > 20
+
+
+def test_roi_chooses_what_is_classified(api, card):
+    pair = np.hstack([cv2.resize(pattern(label, 9), (80, 80)) for label in ("bars", "discs")])
+    assert api.call("classify/image", image=pair, model=card["name"], roi="80,0,80,80")["label"] == "discs"
+    assert (api.call("classify/image", image=pair, model=card["name"], output="overlay") != pair).any()
+
+
+def test_evaluation_gives_a_confusion_matrix_and_its_picture(api, card):
+    job = api.finished(api.call(f"models/{card['name']}/evaluate", dataset=dataset([7, 8])))
+    assert job["result"]["confusion"]["counts"] == [[2, 0, 0, 0], [0, 2, 0, 0], [0, 0, 2, 0]]
+    red, green, _ = np.moveaxis(api.call(f"jobs/{job['id']}/picture", "GET").astype(int), 2, 0)
+    assert (green > red + 100).any()
+    assert not (red > green + 100).any()
+
+
+def test_the_shipped_codebook_and_gist_put_like_images_near(api):
+    images = data.brick()[:200, :200], data.brick()[300:, 300:], data.grass()[:200, :200]
+    for route in ("describe/bow", "describe/gist"):
+        first, like, unlike = (np.array(api.call(route, image=image)["vector"]) for image in images)
+        assert np.linalg.norm(first - like) < 0.7 * np.linalg.norm(first - unlike)
+        np.testing.assert_allclose(api.call(route, image=images[0], output="npz")["vector"], first)
+    assert api.call("describe/gist", image=images[0], output="picture").any()
+    drawn = api.call("describe/bow", image=np.zeros((200, 300), np.uint8), roi="150,0,150,200", output="overlay")
+    assert drawn[:, 150:].any()
+    assert not drawn[:, :150].any()
+
+
+def test_the_shipped_eigenfaces_rebuild_a_face_better_than_grass(api, card):
+    face, grass = (api.call("describe/eigen", image=image) for image in (face_of(0, 0), data.grass()[:48, :40]))
+    assert face["distance"] < 0.5 < grass["distance"]
+    arrays = api.call("describe/eigen", image=face_of(0, 0), components=7, output="npz")
+    assert arrays["eigenimages"].shape == (7, *arrays["reconstruction"].shape)
+    assert api.call("describe/eigen", image=face_of(0, 0), output="eigenimages").std() > 20
+    assert "features=pca" in api.refusal("describe/eigen", image=face_of(0, 0), model=card["name"])[1]
