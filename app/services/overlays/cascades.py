@@ -49,10 +49,10 @@ def cascade_picture(model: ViolaJones) -> Uint8_3D:
 def fragments_picture(model: FragmentDetector) -> Uint8_3D:
     """For each window, its fragments in the order chosen: each in its place, with its information and weight."""
     most, sections = max(_MOST_TILES // len(model.windows), _TILES_ACROSS), []
-    for window, chosen in zip(model.windows, model.evidence, strict=True):
+    for window, chosen in zip(model.windows, model.witnesses, strict=True):
         label = "".join(filter(str.isprintable, model.labels[window.label][:60]))
-        heading = f"{label}: {len(chosen)} fragments in a {window.width}×{window.height} window"
-        sections.append((heading, [_fragment_tile(window, evidence) for evidence in chosen[:most]]))
+        heading = f"{label}: {len(chosen.evidence)} fragments in a {window.width}×{window.height} window"
+        sections.append((heading, [_fragment_tile(window, evidence) for evidence in chosen.evidence[:most]]))
     return _sheet(sections)
 
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from app.vision.core.geometry import overlaps
-from app.vision.describe.fragments.matching import responses
+from app.vision.describe.fragments.selection import evidence_of
 from app.vision.detect.fragments.detector import FragmentDetector
 from app.vision.detect.fragments.training import TrainFragmentsOptions, train_fragments
 from app.vision.detect.objects import DetectOptions
@@ -23,14 +23,17 @@ def test_new_objects_are_found(model):
 
 
 def test_a_margin_sums_the_evidence_that_training_sees_in_that_window(model):
-    (window,), (chosen,) = model.windows, model.evidence
-    level = card_scene(7, [(8, 9, 32, 32)])[:50, :57].copy()
+    (window,), (chosen,) = model.windows, model.witnesses
+    level = card_scene(7, [(28, 19, 26, 26)])[:60, :87].copy()
     patches = sliding_window_view(level, (window.height, window.width)).reshape(-1, window.height, window.width)
-    matches = responses(patches, [each.fragment for each in chosen])
-    evidence = sum(np.where(m >= e.threshold, e.if_found, e.if_missing) for m, e in zip(matches, chosen, strict=True))
-    expected = 10 * evidence / sum(abs(each.weight) for each in chosen)
-    assert np.ptp(expected) > 3
-    assert model.margins(level)[0].ravel() == pytest.approx(expected, abs=1e-3)
+    running = evidence_of(patches, chosen.evidence).cumsum(axis=0)
+    kept = (running >= chosen.floors[:, None]).all(axis=0)
+    margins = model.margins(level)[0].ravel()
+    assert 10 < kept.sum() < len(kept) / 2
+    assert margins[kept] == pytest.approx(
+        10 * running[-1, kept] / sum(abs(e.weight) for e in chosen.evidence), abs=1e-3
+    )
+    assert (margins[~kept] < model.WEAKEST_MARGIN).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (33, 31), (90, 90, 3)])
@@ -40,6 +43,6 @@ def test_blank_and_tiny_images_hold_nothing(model, shape):
 
 def test_a_fragment_outside_its_window_is_refused(model):
     fields = model.model_dump()
-    fields["evidence"][0][0]["fragment"]["x"] = 500
+    fields["witnesses"][0]["evidence"][0]["fragment"]["x"] = 500
     with pytest.raises(ValueError, match="outside its window"):
         FragmentDetector.model_validate(fields)

@@ -14,13 +14,16 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import spread
 from app.vision.core.kernel import kernel
+from app.vision.core.lanes import borrowing
 from app.vision.core.records import Record
-from app.vision.core.vectors import filled, load, store
+from app.vision.core.vectors import Lanes, filled, load, store
+
+RUN = 64
+"""Places matched at once: enough to hide each other's latency, and few enough to stay in registers."""
 
 _NOISE_LEVELS = 3.0
 """Added to a patch's standard deviation in quadrature, so that a flat patch matches nothing."""
-_TOGETHER = 64
-_BATCH = 7 * _TOGETHER
+_BATCH = 7 * RUN
 """Patches matched at a time: few enough to stay in the CPU's cache."""
 
 
@@ -58,7 +61,7 @@ class Fragment(Record):
         return np.asarray(centred / max(float(np.linalg.norm(centred)), 1e-6), np.float32)
 
 
-class _Prepared(NamedTuple):
+class Prepared(NamedTuple):
     """What the fragments of one shape and resolution share."""
 
     plane: Float32_1D
@@ -76,30 +79,27 @@ class Images:
 
     def __init__(self, images: Uint8_3D) -> None:
         self.count, self.height, self.width = map(int, images.shape)
-        self._planes: dict[int, Array] = {1: np.moveaxis(images, 0, 2).astype(np.float32, order="C").ravel() - 128}
-        self._prepared: dict[tuple[int, int, int], _Prepared] = {}
+        padded = np.append(np.moveaxis(images, 0, 2), np.zeros(2 * RUN, np.uint8))  # for runs that overshoot
+        self._planes: dict[int, Array] = {1: np.subtract(padded, 128, dtype=np.float32)}
+        self._prepared: dict[tuple[int, int, int], Prepared] = {}
 
     def place(self, x: int, y: int) -> int:
         return (y * self.width + x) * self.count
-
-    def correlations(self, fragment: Fragment, start: int, stop: int) -> Float32_1D:
-        """From -1 to 1, with the fragment's top-left corner at each place from `start` to `stop`."""
-        return _correlations(self._prepared_for(fragment), fragment.unit_weights, start, stop - start)
 
     def best_matches(self, fragment: Fragment) -> Float32_1D:
         """For each image, taken as a window, the best correlation within the fragment's reach."""
         columns, rows = fragment.places(self.width, self.height)
         starts = np.array([self.place(x, y) for y in rows for x in columns])
-        return _best_correlations(self._prepared_for(fragment), fragment.unit_weights, starts, self.count)
+        return _best_correlations(self.prepared_for(fragment), fragment.unit_weights, starts, self.count)
 
-    def _prepared_for(self, fragment: Fragment) -> _Prepared:
+    def prepared_for(self, fragment: Fragment) -> Prepared:
         (rows, columns), block_px = fragment.pixels.shape, fragment.block_px
         if block_px not in self._planes:
             self._planes[block_px] = self._box_sums(self._planes[1], block_px, block_px, 1) / block_px**2
         if (key := (rows, columns, block_px)) not in self._prepared:
             plane = self._planes[block_px]
             gains = _inverse_norms(self._box_sums(plane, *key), self._box_sums(plane * plane, *key), rows * columns)
-            self._prepared[key] = _Prepared(plane, self._offsets(*key), gains)
+            self._prepared[key] = Prepared(plane, self._offsets(*key), gains)
         return self._prepared[key]
 
     def _offsets(self, rows: int, columns: int, block_px: int) -> Int64_1D:
@@ -107,7 +107,7 @@ class Images:
 
     def _box_sums(self, values: Float32_1D, rows: int, columns: int, block_px: int) -> Float32_1D:
         for offsets in (self._offsets(1, columns, block_px), self._offsets(rows, 1, block_px)):
-            values = _weighted_sums(values, offsets, np.ones(len(offsets), np.float32), len(values) - offsets[-1])
+            values = _sums_at(values, offsets)
         return values
 
 
@@ -129,21 +129,26 @@ def cut(patch: Uint8_2D, x: int, y: int, columns: int, rows: int, block_px: int)
     return cv2.resize(piece, (columns, rows), interpolation=cv2.INTER_AREA)
 
 
+@borrowing
+def _weighted_run(values: Float32_1D, offsets: Int64_1D, weights: Float32_1D, start: int) -> Lanes:
+    sums = filled(np.float32(0), RUN)
+    for tap in range(len(offsets)):
+        sums += load(values, start + offsets[tap], RUN) * weights[tap]
+    return sums
+
+
+@borrowing
+def correlations(prepared: Prepared, weights: Float32_1D, start: int) -> Lanes:
+    """From -1 to 1, with a fragment's top-left corner at each of the `RUN` places from `start`."""
+    return _weighted_run(prepared.plane, prepared.offsets, weights, start) * load(prepared.gains, start, RUN)
+
+
 @kernel
-def _weighted_sums(values: Float32_1D, offsets: Int64_1D, weights: Float32_1D, count: int) -> Float32_1D:
-    """Enough sums at a time to hide each other's latency, and few enough to stay in registers."""
-    sums = np.zeros(count, np.float32)
-    if count < _TOGETHER:
-        for tap in range(len(offsets)):
-            for place in range(count):
-                sums[place] += values[np.uint64(place + offsets[tap])] * weights[tap]
-        return sums
-    for block in range(0, count, _TOGETHER):
-        start = min(block, count - _TOGETHER)
-        lanes = filled(np.float32(0), _TOGETHER)
-        for tap in range(len(offsets)):
-            lanes += load(values, start + offsets[tap], _TOGETHER) * weights[tap]
-        store(sums, start, lanes)
+def _sums_at(values: Float32_1D, offsets: Int64_1D) -> Float32_1D:
+    sums, ones = np.empty(len(values) - offsets[-1], np.float32), np.ones(len(offsets), np.float32)
+    for run in range(0, len(sums), RUN):
+        start = min(run, len(sums) - RUN)
+        store(sums, start, _weighted_run(values, offsets, ones, start))
     return sums
 
 
@@ -156,18 +161,11 @@ def _inverse_norms(sums: Float32_1D, squares: Float32_1D, area: int) -> Float32_
 
 
 @kernel
-def _correlations(prepared: _Prepared, weights: Float32_1D, start: int, count: int) -> Float32_1D:
-    sums, gains = _weighted_sums(prepared.plane[start:], prepared.offsets, weights, count), prepared.gains[start:]
-    for place in range(count):
-        sums[place] *= gains[place]
-    return sums
-
-
-@kernel
-def _best_correlations(prepared: _Prepared, weights: Float32_1D, starts: Int64_1D, count: int) -> Float32_1D:
-    best = _correlations(prepared, weights, starts[0], count)
-    for start in starts[1:]:
-        here = _correlations(prepared, weights, start, count)
-        for image in range(count):
-            best[image] = max(best[image], here[image])
-    return best
+def _best_correlations(prepared: Prepared, weights: Float32_1D, starts: Int64_1D, count: int) -> Float32_1D:
+    best = np.empty(count + RUN, np.float32)
+    for image in range(0, count, RUN):
+        so_far = filled(np.float32(-1), RUN)
+        for start in starts:
+            so_far = max(so_far, correlations(prepared, weights, start + image))
+        store(best, image, so_far)
+    return best[:count]

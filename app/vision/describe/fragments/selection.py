@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Uint8_3D
+from app.vision.core.arrays import Float64_2D, Uint8_3D
 from app.vision.core.records import Record
 from app.vision.describe.fragments.matching import Fragment, cut, responses
 from app.vision.learn.information import best_threshold, log_likelihood_ratios, select_max_min
@@ -70,3 +70,9 @@ def select_fragments(
         )
         for rank, index in enumerate(chosen)
     ]
+
+
+def evidence_of(patches: Uint8_3D, chosen: Sequence[Evidence]) -> Float64_2D:
+    """What each fragment says of each patch, as log-likelihood ratios of shape (fragments, patches)."""
+    matches = zip(chosen, responses(patches, [each.fragment for each in chosen]), strict=True)
+    return np.array([np.where(best >= each.threshold, each.if_found, each.if_missing) for each, best in matches])

@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from pydantic import Field
 
 from app.vision.core.arrays import Array
 from app.vision.core.model import Progress, Trained
 from app.vision.core.photos import Photo
-from app.vision.describe.fragments.selection import Evidence, random_candidates, select_fragments
-from app.vision.detect.fragments.detector import MOST_FRAGMENTS, FragmentDetector
+from app.vision.describe.fragments.selection import evidence_of, random_candidates, select_fragments
+from app.vision.detect.fragments.detector import MOST_FRAGMENTS, FragmentDetector, Witnesses
 from app.vision.detect.sliding import Search, Window
 from app.vision.detect.training.learner import Learner, Lesson, Recipe, TrainDetectorOptions
 from app.vision.detect.training.trainer import train_detector
+from app.vision.detect.training.windows import smallest_object_px
+
+_GIVEN_UP_SHARE = 0.01
+"""Floors lie one fragment's weight below the evidence of all but this share of the positives."""
 
 
 class TrainFragmentsOptions(TrainDetectorOptions):
@@ -28,7 +33,7 @@ def train_fragments(photos: Sequence[Photo], options: TrainFragmentsOptions, pro
     """Train a detector of informative fragments, whose picture shows which parts of the object it relies on."""
     recipe = Recipe(
         cell_px=1,
-        object_px=32,
+        object_px=float(np.clip(smallest_object_px(photos, options), 22, 32)),
         context=0.1,
         border_px=0,
         scale_factor=2 ** (1 / 4),
@@ -44,19 +49,23 @@ def train_fragments(photos: Sequence[Photo], options: TrainFragmentsOptions, pro
 
 
 @dataclass
-class _FragmentLearner(Learner[list[Evidence]]):
+class _FragmentLearner(Learner[Witnesses]):
     recipe: Recipe
     options: TrainFragmentsOptions
 
     def describe(self, patches: Array) -> Array:
         return patches
 
-    def fit(self, lesson: Lesson[list[Evidence]]) -> list[Evidence]:
+    def fit(self, lesson: Lesson[Witnesses]) -> Witnesses:
         candidates = random_candidates(lesson.positives, self.options.candidates, lesson.random)
-        candidates += [each.fragment for each in lesson.previous or []]
-        return select_fragments(candidates, lesson.positives, lesson.negatives, self.options.fragments)
+        if lesson.previous:
+            candidates += [each.fragment for each in lesson.previous.evidence]
+        chosen = select_fragments(candidates, lesson.positives, lesson.negatives, self.options.fragments)
+        lowest = np.quantile(evidence_of(lesson.positives, chosen).cumsum(axis=0), _GIVEN_UP_SHARE, axis=1)
+        slack = np.mean([abs(each.weight) for each in chosen])
+        return Witnesses(evidence=chosen, floors=(lowest.clip(max=0) - slack).astype(np.float32))
 
     def detector(
-        self, labels: list[str], windows: list[Window], search: Search, scorers: list[list[Evidence]]
+        self, labels: list[str], windows: list[Window], search: Search, scorers: list[Witnesses]
     ) -> FragmentDetector:
-        return FragmentDetector(labels=labels, threshold=0.5, windows=windows, search=search, evidence=scorers)
+        return FragmentDetector(labels=labels, threshold=0.5, windows=windows, search=search, witnesses=scorers)
