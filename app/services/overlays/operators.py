@@ -58,12 +58,12 @@ def accumulator_picture(result: Lines | Circles, _: Scene) -> Uint8_2D:
 
 def amplitude_picture(result: Spectrum, _: Scene) -> Uint8_2D:
     """By its logarithm."""
-    return _stretched(np.log1p(np.abs(result.fourier()) * result.grey.size**0.5))
+    return result.amplitude(lambda amplitudes: _stretched(np.log(1 + amplitudes * result.grey.size**0.5)))
 
 
 def phase_picture(result: Spectrum, _: Scene) -> Uint8_2D:
     """Black is -180 degrees, and white is 180."""
-    return cv2.convertScaleAbs(np.angle(result.fourier()), alpha=127.5 / np.pi, beta=127.5)
+    return result.phase(lambda phases: cv2.convertScaleAbs(phases, alpha=127.5 / 180, beta=127.5))
 
 
 def wavelet_picture(result: Spectrum, _: Scene) -> Uint8_2D:
@@ -77,8 +77,8 @@ def wavelet_picture(result: Spectrum, _: Scene) -> Uint8_2D:
 
 
 def spectrum_arrays(result: Spectrum, _: Scene) -> dict[str, Array]:
-    fourier, (average, details) = result.fourier(), result.haar()
-    arrays = {"amplitude": np.abs(fourier), "phase": np.angle(fourier, deg=True), "average": average}
+    average, details = result.haar()
+    arrays = {"amplitude": result.amplitude(), "phase": result.phase(), "average": average}
     for level, bands in enumerate(details, 1):
         arrays |= dict(zip((f"horizontal_{level}", f"vertical_{level}", f"diagonal_{level}"), bands, strict=True))
     return arrays

@@ -27,7 +27,7 @@ SOBEL, PREWITT = (1, 2, 1), (1, 1, 1)
 _FINE_GAIN = 32
 _FAINT_CONTRAST, _CLEAR_CONTRAST = 12, 48
 _NOISE_DEVIATIONS = 6
-_SAMPLES = 4096
+_SAMPLES = 1024
 _WIDEST_BYTE_SIGMA_PX = 2  # beyond it, rounding the smoothed image to bytes would leave terraces
 _SCATTER = np.arange(_SAMPLES)[:, None] * (0.7548776662, 0.5698402910) % 1  # even, and in step with no pattern
 

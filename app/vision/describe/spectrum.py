@@ -1,6 +1,7 @@
 """The Fourier transform and Haar's wavelet decomposition. Each is computed only if the output needs it."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated
 
@@ -76,11 +77,15 @@ class Spectrum(Record):
         rms = [[cv2.norm(band) / math.sqrt(band.size) for band in level] for level in self.haar()[1]]
         return [WaveletLevel(horizontal=each[0], vertical=each[1], diagonal=each[2]) for each in rms]
 
-    def fourier(self) -> Array:
-        """The whole transform over the number of pixels, with zero frequency in the middle."""
-        height, width = self.grey.shape
-        mirrored = self._half[-np.arange(height), (width - 1) // 2 : 0 : -1].conj()
-        return np.fft.fftshift(np.hstack([self._half, mirrored]) / self.grey.size)
+    def amplitude(self, shown: Callable[[Float32_2D], Array] = np.asarray) -> Array:
+        """Of each frequency in grey levels, with zero in the middle. `shown` converts it, before it is mirrored."""
+        half = shown(np.abs(self._half) / self.grey.size)
+        return self._whole(half, half)
+
+    def phase(self, shown: Callable[[Float32_2D], Array] = np.asarray) -> Array:
+        """Likewise, in degrees."""
+        half = np.angle(self._half, deg=True)
+        return self._whole(shown(half), shown(-half))
 
     def haar(self) -> tuple[Float32_2D, list[list[Float32_2D]]]:
         return haar_bands(self.grey, self.options.levels)
@@ -90,6 +95,11 @@ class Spectrum(Record):
         from scipy import fft  # slow to import, but unlike OpenCV's it is fast at any size
 
         return np.asarray(fft.rfft2(self.grey.astype(np.float32)))
+
+    def _whole(self, half: Array, mirrored: Array) -> Array:
+        height, width = self.grey.shape
+        rows = np.arange(height) - height // 2
+        return np.hstack([mirrored[-rows, width // 2 : 0 : -1], half[rows, : (width + 1) // 2]])
 
     def _wave(self, row: int, column: int) -> Wave:
         height, width = self.grey.shape

@@ -91,19 +91,22 @@ def _verify(edgels: Edgels, votes: Float32_2D, tried: Bool_1D, found: Float64_2D
         x, y, radius = float(votes[vote, 0]), float(votes[vote, 1]), float(votes[vote, 2])
         best = 0.0
         for slack, most_px, weight in _FITS:
-            if not 1 < radius < 2 * votes[vote, 2]:
-                break
-            probes, count = min(int(math.tau * radius), _MOST_PROBES), 0
+            probes, count = min(int(math.tau * radius) + 1, _MOST_PROBES), 0
             for _fit in range(8):
                 reach_px = min(0.4 + slack * radius, most_px)
                 before, count = count, _gather(edgels, x, y, radius, reach_px, probes, members)
                 if count < max(probes // 6, 6):
                     break
-                x, y, radius = _fitted(edgels.rows, members, count, x, y)
-                if count <= before or not 1 < radius < 2 * votes[vote, 2]:
+                fitted = _fitted(edgels.rows, members, count, x, y)
+                if not radius / 1.5 < fitted[2] < radius * 1.5:
                     break
-            for member in members[:count]:
-                tried[member] = True
+                x, y, radius = fitted
+                if count <= before:
+                    break
+            between = int(math.pi * radius / probes + 1)
+            for member in members[:count]:  # and their neighbours in the chain, which the probes stepped over
+                for row in range(max(member - between, 0), min(member + between + 1, len(tried))):
+                    tried[row] = True
             score = weight * count / probes * radius / (radius + _DOUBT_PX / math.tau)
             if score > best + _LEAST_GAIN:
                 found[total, 0], found[total, 1], found[total, 2], found[total, 3] = x, y, radius, score

@@ -41,4 +41,5 @@ def detect_corners(image: Uint8_2D, options: CornerOptions) -> Corners:
     found = find_corners(
         image, options.limit, options.operator, options.threshold, options.window, options.min_distance
     )
-    return Corners(corners=[Corner(x=x, y=y, score=score) for x, y, score in found.round(3).tolist()])
+    corners = [{"x": x, "y": y, "score": score} for x, y, score in found.round(3).tolist()]
+    return Corners.model_validate({"corners": corners})

@@ -64,7 +64,8 @@ def detect_outline(image: Uint8_2D, template: Cutout, options: OutlineOptions) -
         poses = np.concatenate(spread(lambda each: peak_poses(voters, coarse, *each, floor), grid))
         poses = poses[np.argsort(-poses[:, SCORE], kind="stable")[: 100 + 4 * options.limit]]
         poses[:, :2], poses[:, SCALE] = mapped_points(poses[:, :2], Frame(scale=factor)), poses[:, SCALE] * factor
-        for outline, each in ((coarse, factor), (fine, max(factor // 2, 1)), (fine, max(factor // 4, 1))):
+        finer = [factor // 2, factor // 4] if factor >= 4 else [1]
+        for outline, each in [(coarse, factor), *((fine, each) for each in finer)]:
             if len(poses):
                 poses = _fitted(poses, outline, level(each), each, allowed)
                 poses = poses[poses[:, SCORE] >= 0.7 * options.threshold]

@@ -9,7 +9,8 @@ from app.vision.describe.spectrum import SpectrumOptions, describe_spectrum, haa
 def test_fourier_is_numpys(shape):
     image = data.camera()[200:, 200:][: shape[0], : shape[1]].copy()
     expected = np.fft.fftshift(np.fft.fft2(image)) / image.size
-    assert describe_spectrum(image, SpectrumOptions()).fourier() == pytest.approx(expected, abs=1e-3)
+    result = describe_spectrum(image, SpectrumOptions())
+    assert result.amplitude() * np.exp(1j * np.radians(result.phase())) == pytest.approx(expected, abs=1e-3)
 
 
 def test_planted_waves_are_listed_once_each():
