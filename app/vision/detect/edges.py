@@ -23,6 +23,7 @@ from app.vision.core.options import Limit, Options
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Raster, Score
 
+_MOST_POINTS, _LONGEST_PIECE = 200_000, 10_000
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -66,27 +67,31 @@ class EdgeMap(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def chains(self) -> list[Chain]:
-        """Runs of neighbouring edge pixels. A branch starts a new one."""
+        """Runs of neighbouring edge pixels. A branch starts a new one. The list stops short of 200,000 points."""
         pixels, starts = link(self.mask.values, self.options.min_length)
         places = pixels[:, 1] * self.mask.values.shape[1] + pixels[:, 0]
         dx, dy = (slope.take(places).astype(np.float32) for slope in self.slopes[:2])
         sums = np.add.reduceat(np.sqrt(dx * dx + dy * dy), starts[:-1]) / self.slopes.gain
         best = np.argsort(-sums, kind="stable")[: self.options.limit]
-        return [self._chain(pixels[starts[each] : starts[each + 1]], float(sums[each])) for each in best]
+        chains = [pixels[starts[each] : starts[each + 1]] for each in best]
+        kept = [_simplified(chain, self.options.tolerance) for chain in chains]
+        totals = np.cumsum([len(points) for points in kept])
+        origin = np.array([self.mask.origin.x, self.mask.origin.y], np.int32)
+        return [
+            Chain(
+                points=[{"x": x, "y": y} for x, y in np.add(points, origin).tolist()],
+                length=len(chain),
+                closed=_is_closed(chain),
+                score=round(summed / (summed + 10_000), 4),
+            )
+            for chain, points, summed, total in zip(chains, kept, sums[best].tolist(), totals, strict=True)
+            if total <= _MOST_POINTS
+        ]
 
     def strength(self) -> Raster:
         """Every pixel's contrast, before thinning and thresholds."""
         contrasts = cv2.convertScaleAbs(_lengths(self.slopes), alpha=1 / self.slopes.gain)
         return Raster(values=contrasts, origin=self.mask.origin)
-
-    def _chain(self, pixels: Int32_2D, summed_contrast: float) -> Chain:
-        (first_x, first_y), (last_x, last_y) = pixels[0].tolist(), pixels[-1].tolist()
-        closed = len(pixels) > 3 and max(abs(first_x - last_x), abs(first_y - last_y)) <= 1
-        kept = cv2.approxPolyDP(pixels, self.options.tolerance, closed) if self.options.tolerance else pixels
-        origin = np.array([self.mask.origin.x, self.mask.origin.y], np.int32)
-        points: list[Pixel] = [{"x": x, "y": y} for x, y in np.add(kept.reshape(-1, 2), origin).tolist()]
-        score = summed_contrast / (summed_contrast + 10_000)
-        return Chain(points=points, length=len(pixels), closed=closed, score=round(score, 4))
 
 
 def detect_edges(image: Uint8_2D, options: EdgeOptions) -> EdgeMap:
@@ -124,3 +129,18 @@ def _zero_crossings(image: Uint8_2D, sigma_px: float) -> Uint8_2D:
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), sigma_px) if sigma_px else image
     is_light_side = (cv2.Laplacian(smooth, cv2.CV_32F) < 0).view(np.uint8)
     return np.asarray((cv2.dilate(is_light_side, _CROSS) - is_light_side) * 255)
+
+
+def _is_closed(chain: Int32_2D) -> bool:
+    (first_x, first_y), (last_x, last_y) = chain[0].tolist(), chain[-1].tolist()
+    return len(chain) > 3 and abs(first_x - last_x) <= 1 and abs(first_y - last_y) <= 1
+
+
+def _simplified(chain: Int32_2D, tolerance_px: float) -> Int32_2D:
+    """Douglas and Peucker's method, whose time can grow with the square of the length, so long chains go in pieces."""
+    if not tolerance_px:
+        return chain
+    if len(chain) <= _LONGEST_PIECE:
+        return cv2.approxPolyDP(chain, tolerance_px, _is_closed(chain)).reshape(-1, 2)
+    pieces = np.array_split(chain, len(chain) // _LONGEST_PIECE + 1)
+    return np.concatenate([cv2.approxPolyDP(piece, tolerance_px, False).reshape(-1, 2) for piece in pieces])

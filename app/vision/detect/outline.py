@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from app.vision.core.arrays import Float64_2D, Uint8_2D
-from app.vision.core.cpu import check_deadline, spread
+from app.vision.core.cpu import spread
 from app.vision.core.edgels import Edgels, edgels_of, supporters
 from app.vision.core.edges import Contrast, canny, link
 from app.vision.core.errors import InputError
@@ -26,6 +26,7 @@ _COARSE_PX, _FINE_PX = 48, 192  # the template's longer side
 _COARSE_POINTS, _FINE_POINTS, _LEAST_POINTS = 80, 200, 12
 _ANGLE_STEP, _SCALE_STEP = math.radians(7.5), 0.1
 _ANGLES_A_MAP = 4  # few share one peak, so that a nearly symmetric shape is tried each way round
+_POSES_AT_ONCE = 200
 _MARGIN_PX = 4
 
 
@@ -58,20 +59,25 @@ def detect_outline(image: Uint8_2D, template: Cutout, options: OutlineOptions) -
     def level(factor: int) -> Edgels:
         return edgels_of(canny(reduced(image, factor), contrast=options.contrast))
 
+    def best(poses: Float64_2D) -> Float64_2D:
+        return poses[np.argsort(-poses[:, SCORE], kind="stable")[: 100 + 4 * options.limit]]
+
+    def refined(poses: Float64_2D, outline: Outline, factor: int) -> Float64_2D:
+        edgels, batches = level(factor), np.array_split(poses, len(poses) // _POSES_AT_ONCE + 1)
+        poses = np.concatenate(spread(lambda batch: _fitted(batch, outline, edgels, factor, allowed), batches))
+        return poses[poses[:, SCORE] >= 0.7 * options.threshold]
+
     def search(factor: int) -> Float64_2D:
         voters, floor = voters_of(level(factor)), max(0.5 * options.threshold * allowed.min_visible, 0.15)
         grid = [(sector, scale / factor) for scale in scales[factors == factor] for sector in sectors]
-        poses = np.concatenate(spread(lambda each: peak_poses(voters, coarse, *each, floor), grid))
-        poses = poses[np.argsort(-poses[:, SCORE], kind="stable")[: 100 + 4 * options.limit]]
+        poses = best(np.concatenate(spread(lambda each: best(peak_poses(voters, coarse, *each, floor)), grid)))
         poses[:, :2], poses[:, SCALE] = mapped_points(poses[:, :2], Frame(scale=factor)), poses[:, SCALE] * factor
-        finer = [factor // 2, factor // 4] if factor >= 4 else [1]
-        for outline, each in [(coarse, factor), *((fine, each) for each in finer)]:
-            if len(poses):
-                poses = _fitted(poses, outline, level(each), each, allowed)
-                poses = poses[poses[:, SCORE] >= 0.7 * options.threshold]
+        poses = refined(poses, coarse, factor)
+        for finer in (factor // 2, factor // 4) if factor >= 4 else (1,):
+            poses = refined(poses, fine, finer) if len(poses) else poses
         return poses
 
-    poses = np.concatenate([NO_POSES, *map(search, sorted(set(factors.tolist())))])
+    poses = best(np.concatenate([search(factor) for factor in sorted(set(factors.tolist()))]))
     sizes = poses[:, [SCALE]] * size
     boxes, angles_deg = np.hstack([poses[:, :2] - sizes / 2, sizes]), np.degrees(poses[:, ANGLE])
     poses = poses[suppress(boxes, poses[:, SCORE], options.max_overlap, of_smaller=True, angles_deg=angles_deg)]
@@ -97,7 +103,6 @@ def _fitted(poses: Float64_2D, outline: Outline, edgels: Edgels, factor: int, al
     if not len(scene):
         return NO_POSES
     for reach_px, is_last in ((2.5, False), (1.5, False), (1.2, True)):
-        check_deadline()
         turns = np.exp(-1j * poses[:, [ANGLE]])
         arms, normals = outline.offsets * (turns * poses[:, [SCALE]] / factor), outline.normals * turns
         places = arms + (poses[:, [0]] + 0.5 + 1j * (poses[:, [1]] + 0.5)) / factor - (0.5 + 0.5j)

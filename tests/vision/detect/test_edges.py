@@ -31,3 +31,9 @@ def test_chains_come_strongest_first_and_are_simplified():
     assert len(strong.points) == 4 and min(point["x"] for point in strong.points) > 100
     (whole,) = detect_edges(image, EdgeOptions(tolerance=0, limit=1)).chains
     assert len(whole.points) == whole.length == pytest.approx(280, abs=8)
+
+
+def test_the_points_listed_are_bounded():
+    stripes = np.uint8(np.indices((1000, 1000))[1] // 4 % 2 * 200)
+    result = detect_edges(stripes, EdgeOptions(tolerance=0, limit=10_000))
+    assert result.edge_pixels > 240_000 and sum(len(chain.points) for chain in result.chains) == 200_000
