@@ -7,7 +7,8 @@ from fastapi import Query, Request, Response
 from app.services.cards import Card, Name
 from app.services.jobs.orders import Replace
 from app.services.model_file import export
-from app.services.rendering import PNG, png
+from app.services.png import png
+from app.services.rendering import PNG
 from app.vision.core.options import Options
 from app.vision.core.records import Record
 from app.web.forms import FileField, form_of, refuse_repeats

@@ -5,9 +5,9 @@ import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
+from app.services.png import png
 from app.vision.core.arrays import Array, Uint8_3D
 from app.vision.core.geometry import Size
 from app.vision.core.records import Record
@@ -47,12 +47,6 @@ def encode(output: str, content: Any) -> bytes:
 def as_json(result: Record, size: Size | None) -> bytes:
     body = result.model_dump_json().encode()
     return body if size is None else b'{"image":%s,%s' % (size.model_dump_json().encode(), body[1:])
-
-
-def png(picture: Array) -> bytes:
-    if picture.ndim == 3:
-        picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
-    return cv2.imencode(".png", picture)[1].tobytes()
 
 
 def _npz(arrays: Any) -> bytes:

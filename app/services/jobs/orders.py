@@ -11,7 +11,7 @@ from app.services.datasets.reading import Dataset, read_dataset
 from app.services.kind import Data, Evaluator, Trainer
 from app.services.kinds import KINDS
 from app.services.library import Library
-from app.services.rendering import png
+from app.services.png import png
 from app.settings import Settings
 from app.vision.core.errors import InputError
 from app.vision.core.model import Collection, Model, Progress

@@ -21,8 +21,9 @@ _LEAST_COSINE = math.cos(math.radians(15))
 _LEAST_VOTES = 3
 _MOST_PROBES = 160
 _DOUBT_PX = 6
-_FITS = ((0.03, 1.5, 1.0), (0.1, 3.0, 0.8))  # the reach as a share of the radius, its most in pixels, and its worth
-_LEAST_GAIN = 0.1
+# A tight fit and a loose one: the reach as a share of the radius and at most in pixels, the least cosine, the worth.
+_FITS = ((0.03, 1.5, _LEAST_COSINE, 1.0), (0.12, 4.0, math.cos(math.radians(20)), 0.8))
+_LEAST_GAIN = 0.05
 _VOTES_AT_ONCE = 4096
 
 
@@ -90,11 +91,11 @@ def _verify(edgels: Edgels, votes: Float32_2D, tried: Bool_1D, found: Float64_2D
             continue
         x, y, radius = float(votes[vote, 0]), float(votes[vote, 1]), float(votes[vote, 2])
         best = 0.0
-        for slack, most_px, weight in _FITS:
+        for slack, most_px, cosine, weight in _FITS:
             probes, count = min(int(math.tau * radius) + 1, _MOST_PROBES), 0
             for _fit in range(8):
                 reach_px = min(0.4 + slack * radius, most_px)
-                before, count = count, _gather(edgels, x, y, radius, reach_px, probes, members)
+                before, count = count, _gather(edgels, x, y, radius, reach_px, cosine, probes, members)
                 if count < max(probes // 6, 6):
                     break
                 fitted = _fitted(edgels.rows, members, count, x, y)
@@ -111,18 +112,20 @@ def _verify(edgels: Edgels, votes: Float32_2D, tried: Bool_1D, found: Float64_2D
             if score > best + _LEAST_GAIN:
                 found[total, 0], found[total, 1], found[total, 2], found[total, 3] = x, y, radius, score
                 best = score
-            if not 0.35 < best < 0.75:
+            if not 0.3 < best < 0.75:
                 break
         total += best > 0
     return total
 
 
 @borrowing
-def _gather(edgels: Edgels, x: float, y: float, radius: float, reach_px: float, probes: int, members: Int32_1D) -> int:
+def _gather(
+    edgels: Edgels, x: float, y: float, radius: float, reach_px: float, cosine: float, probes: int, members: Int32_1D
+) -> int:
     outward, turn, count = 1 + 0j, complex(math.cos(math.tau / probes), math.sin(math.tau / probes)), 0
     for _probe in range(probes):
         at_x, at_y = x + radius * outward.real, y + radius * outward.imag
-        members[count] = supporter(edgels, at_x, at_y, outward.real, outward.imag, reach_px, _LEAST_COSINE)
+        members[count] = supporter(edgels, at_x, at_y, outward.real, outward.imag, reach_px, cosine)
         count += members[count] >= 0
         outward *= turn
     return count

@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from app.vision.core.arrays import Uint8_2D
-from app.vision.core.corners import WINDOW_PX, Operator, find_corners
+from app.vision.core.corner_measures import WINDOW_PX
+from app.vision.core.corners import Operator, find_corners
 from app.vision.core.geometry import Point
 from app.vision.core.options import Limit, Options
 from app.vision.core.records import Frame, Record
