@@ -17,9 +17,9 @@ from app.vision.core.regions import Runs
 from app.vision.learn.kmeans import kmeans
 from app.vision.segment.result import Segmentation, SegmentOptions
 
-_SAMPLE_PX = 30_000
+_SAMPLE_PX = 16_000
 _LEAST_CELLS_PER_CLUSTER = 48
-_RESTARTS = 3
+_RESTARTS = 2
 _BAND_PX = 1 << 16
 _BLOCK_PX = 512
 
