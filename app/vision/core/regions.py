@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Array, Float64_2D, Int32_1D, Int64_1D, Pixels, Uint8_2D
+from app.vision.core.errors import LimitError
 from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
+
+MOST_RUNS = 30_000_000
 
 
 class Runs(NamedTuple):
@@ -29,6 +32,10 @@ class Runs(NamedTuple):
         begins = np.empty(flat.size + 1, bool)
         np.not_equal(flat[1:], flat[:-1], out=begins[1:-1])
         begins[::width] = True
+        if flat.size > MOST_RUNS and np.count_nonzero(begins) > MOST_RUNS:
+            raise LimitError(
+                f"The regions break into over {MOST_RUNS:,} runs of pixels; set `roi`, or blur or shrink the image."
+            )
         starts = np.flatnonzero(begins)
         return cls(starts.astype(np.int32), flat[starts[:-1]].astype(np.int32), width, height)
 

@@ -26,7 +26,7 @@ class EdgeLinkOptions(SegmentOptions):
     max_gap: int = Field(12, ge=0, le=50)
     """Longest gap to close, in pixels of the working copy; raise it if regions leak."""
     min_area: MinArea = None
-    working_megapixels: WorkingMegapixels = 0.15
+    working_megapixels: WorkingMegapixels = 0.08
 
 
 def segment_edge_link(image: Pixels, options: EdgeLinkOptions) -> Segmentation:

@@ -83,8 +83,9 @@ def _along_edges(image: Pixels, seeds: Runs | None, options: WatershedOptions) -
         labels = basins(relief, options.depth * _STEPS_PER_LEVEL).painted()
         return without_specks(scales.enlarged(labels), max(options.min_area, 2 * scales.shrinkage))
 
-    marked = np.flatnonzero(seeds.painted(np.arange(seeds.labels.max() + 1) > 0))
-    marks = seeds.labels[seeds.labels > 0].repeat(np.diff(seeds.starts)[seeds.labels > 0])
+    seed_image = seeds.painted()
+    marked = np.flatnonzero(seed_image > 0)
+    marks = seed_image.take(marked)
     y, x = np.divmod(marked, seeds.width)
     small_seeds = np.zeros(relief.shape, np.int32)
     small_seeds[y * relief.shape[0] // seeds.height, x * relief.shape[1] // seeds.width] = marks

@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 from skimage.measure import label, regionprops
 
+from app.vision.core.errors import LimitError
 from app.vision.core.outlines import MOST_CORNERS, outlines
 from app.vision.core.regions import Runs, extents, holes_filled, mean_colours
 
@@ -37,6 +38,11 @@ def test_properties_are_scikit_images(channels):
     assert [(y, x, y + height, x + width) for x, y, width, height in boxes] == [truth.bbox for truth in truths]
     assert np.allclose(centroids[:, ::-1], [truth.centroid for truth in truths])
     assert np.allclose(mean_colours(runs, image), [np.ravel(truth.intensity_mean) for truth in truths])
+
+
+def test_endless_speckle_is_refused():
+    with pytest.raises(LimitError, match="runs of pixels"):
+        Runs.of(np.tile(np.array([0, 1], np.uint8), (6000, 3000)))
 
 
 def test_only_small_enclosed_holes_are_filled():

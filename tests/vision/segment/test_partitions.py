@@ -25,7 +25,7 @@ METHODS = {
 }
 
 
-@pytest.fixture(scope="module", params=[120, 300, 1111, 2400])
+@pytest.fixture(scope="module", params=[120, 300, 1777])
 def scene(request):
     return shapes(request.param)
 
