@@ -1,5 +1,46 @@
 """Inspection and measurement."""
 
-from app.services.operation import Operation
+from typing import Any
 
-OPERATIONS: list[Operation] = []
+from app.services.operation import GREY, ModelChoice, Operation, Upload
+from app.services.overlays import inspection as drawn
+from app.services.rendering import overlay
+from app.vision.describe.profile import describe_profile
+from app.vision.match.golden.inspection import GoldenOptions, match_golden
+from app.vision.match.golden.model import Golden
+from app.vision.match.stereo.disparity import match_stereo
+
+
+def _in_colour(options: GoldenOptions, model: Any) -> bool:
+    return not options.ignore_colour and (not model or model.reference.ndim == 3)
+
+
+OPERATIONS = [
+    Operation(
+        "match/golden",
+        match_golden,
+        {
+            "image": Upload("The part or the screen to inspect.", colour=_in_colour),
+            "reference": Upload("A good one, of the same size; or set `model`.", colour=_in_colour, required=False),
+            "mask": Upload("White where differences don't count; drawn on the reference.", required=False),
+        },
+        ModelChoice((Golden,), "A model from train/golden, in place of `reference`.", required=False),
+        {"overlay": overlay(drawn.draw_inspection)},
+    ),
+    Operation(
+        "describe/profile",
+        describe_profile,
+        {"image": GREY},
+        outputs={"overlay": overlay(drawn.draw_profile), "csv": drawn.profile_rows},
+    ),
+    Operation(
+        "match/stereo",
+        match_stereo,
+        {"image": Upload("The left image."), "right": Upload("The right image, rectified.", covers_image=True)},
+        outputs={
+            "overlay": drawn.disparity_overlay,
+            "disparity": drawn.disparity_picture,
+            "npz": drawn.disparity_arrays,
+        },
+    ),
+]

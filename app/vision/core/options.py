@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from app.vision.core.geometry import Box
+from app.vision.core.geometry import Box, Point
 from app.vision.core.records import Record
 
 _FARTHEST_PX = 1_000_000
@@ -38,9 +38,23 @@ def _parse_box(value: object) -> object:
     return box
 
 
+def _parse_point(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        x, y = map(float, value.split(","))
+        return Point(x=x, y=y)
+    except ValueError:
+        raise ValueError("expected two numbers, x,y, such as 10,20.5") from None
+
+
+PointOption = Annotated[Point, BeforeValidator(_parse_point), WithJsonSchema({"type": "string"})]
 BoxOption = Annotated[Box, BeforeValidator(_parse_box), WithJsonSchema({"type": "string", "format": "box"})]
 Threshold = Annotated[float, Field(ge=0, le=1, description="Least score to return; lower it to find more.")]
 Limit = Annotated[int, Field(ge=1, le=10_000, description="Most results to return, best first.")]
+MillimetresPerPixel = Annotated[
+    float | None, Field(ge=1e-9, le=1e9, description="The size of a pixel; set it to get millimetres too.")
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="Seeds the random choices; the same seed, the same answer.")]
 
 

@@ -1,0 +1,1 @@
+"""Comparing a part with a known good one."""

@@ -1,0 +1,109 @@
+"""Making an image and its reference comparable: the same place, the same light."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from app.vision.core.arrays import Pixels, Uint8_2D
+from app.vision.core.errors import LimitError
+from app.vision.core.images import as_grey, as_rgb
+from app.vision.core.options import Options
+from app.vision.core.records import Record
+from app.vision.match.golden.alignment import Alignment, align, moved
+from app.vision.match.golden.lighting import fit_lighting
+
+_LEAST_AGREEMENT = 0.7
+_MOST_ZOOM = 0.02
+_LONGEST_PX = 32_000  # OpenCV's remap
+
+
+class PlacementOptions(Options):
+    max_shift: float = Field(0.1, ge=0, le=0.3)
+    """How far the part may be out of place, as a share of the image's longer side. 0 compares it where it lies."""
+    max_turn: float = Field(10, ge=0, le=180)
+    """How far the part may be turned, in degrees; 180 accepts any way up."""
+    max_light_change: float = Field(0.35, ge=0, le=1)
+    """How much brighter or darker the light may be, as a share. 0 compares grey levels as they are."""
+    ignore_colour: bool = False
+    """Set it to compare brightness alone."""
+
+
+class Placement(Record):
+    shift_x: float
+    shift_y: float
+    """How far the middle of the part is from where the reference has it, in pixels."""
+    angle: float
+    """Degrees counter-clockwise."""
+    scale: float
+
+
+class IncomparableError(Exception):
+    """The image can't be compared with the reference, for the reason given."""
+
+
+class Pair(NamedTuple):
+    """An image, and the reference as it would look in the same place and light."""
+
+    seen: Pixels
+    expected: Pixels
+    ignored: Uint8_2D
+    alignment: Alignment
+    placement: Placement
+
+
+def paired(
+    image: Pixels, reference: Pixels, ignored: Uint8_2D | None, options: PlacementOptions, origin: tuple[int, int]
+) -> Pair:
+    """`origin` is where the image's top-left pixel should be in the reference."""
+    if max(reference.shape) > _LONGEST_PX:
+        raise LimitError(f"The reference is {size_of(reference)}, and the limit is {_LONGEST_PX} a side; cut it up.")
+    in_colour = max(image.ndim, reference.ndim) == 3 and not options.ignore_colour
+    image, reference = map(as_rgb if in_colour else as_grey, (image, reference))
+    alignment = Alignment(np.array([[1.0, 0, -origin[0]], [0, 1, -origin[1]], [0, 0, 1]]))
+    if options.max_shift:
+        alignment = align(as_grey(image), as_grey(reference), ignored, alignment.to_image, options.max_turn)
+    placement = _placement(alignment, image, origin, options.max_shift * max(reference.shape[:2]), options.max_turn)
+    expected = alignment.laid_over(reference, image.shape)
+    hidden = alignment.laid_over(
+        np.zeros(reference.shape[:2], np.uint8) if ignored is None else ignored, image.shape, 255
+    )
+    hidden = cv2.dilate(cv2.threshold(hidden, 8, 255, cv2.THRESH_BINARY)[1], np.ones((3, 3), np.uint8))
+    if options.max_light_change and not alignment.is_exact:
+        lighting = fit_lighting(image, expected, hidden)
+        if lighting.change > options.max_light_change:
+            raise IncomparableError(
+                f"The image is {lighting.change:.0%} brighter or darker than the reference, or shows something else; "
+                "check the light, or raise `max_light_change`."
+            )
+        image, expected = lighting.applied(image, expected)
+    return Pair(image, expected, hidden, alignment, placement)
+
+
+def _placement(
+    alignment: Alignment, image: Pixels, origin: tuple[int, int], max_shift_px: float, max_turn_deg: float
+) -> Placement:
+    if alignment.agreement < _LEAST_AGREEMENT:
+        raise IncomparableError(
+            "The image can't be aligned with the reference: it shows something else, or the part is too far out of "
+            "place for `max_shift` and `max_turn`."
+        )
+    middle = (np.array(image.shape[1::-1]) - 1) / 2
+    (x, y), (cos, sin) = moved(middle + origin, alignment.to_image) - middle, alignment.to_image[0, :2]
+    angle_deg, scale = math.degrees(math.atan2(sin, cos)), math.hypot(cos, sin)
+    if math.hypot(x, y) > max_shift_px + 0.5 or abs(angle_deg) > max_turn_deg + 0.1:
+        raise IncomparableError(
+            f"The part is {math.hypot(x, y):.1f} pixels and {abs(angle_deg):.1f}° out of place; move it, or raise "
+            "`max_shift` or `max_turn`."
+        )
+    if abs(scale - 1) > _MOST_ZOOM:
+        raise IncomparableError(
+            f"The part is {scale:.1%} of the reference's size; check it, and the camera's distance."
+        )
+    return Placement(shift_x=round(x, 2), shift_y=round(y, 2), angle=round(angle_deg, 3), scale=round(scale, 4))
+
+
+def size_of(image: Pixels) -> str:
+    return f"{image.shape[1]}×{image.shape[0]}"
