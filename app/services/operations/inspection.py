@@ -2,10 +2,15 @@
 
 from typing import Any
 
-from app.services.operation import GREY, ModelChoice, Operation, Upload
+from app.services.operation import COLOUR, GREY, ModelChoice, Operation, Upload
 from app.services.overlays import inspection as drawn
+from app.services.overlays import shapes
 from app.services.rendering import overlay
+from app.vision.classify.shapes.model import ShapeModel
+from app.vision.classify.shapes.scene import classify_shapes
 from app.vision.describe.profile import describe_profile
+from app.vision.describe.shapes.features import describe_shapes
+from app.vision.describe.shapes.structure import describe_structure
 from app.vision.match.golden.inspection import GoldenOptions, match_golden
 from app.vision.match.golden.model import Golden
 from app.vision.match.stereo.disparity import match_stereo
@@ -14,6 +19,11 @@ from app.vision.match.stereo.disparity import match_stereo
 def _in_colour(options: GoldenOptions, model: Any) -> bool:
     return not options.ignore_colour and (not model or model.reference.ndim == 3)
 
+
+_SILHOUETTES = {
+    "image": COLOUR,
+    "mask": Upload("The shapes, in white, in place of thresholding the image.", required=False, covers_image=True),
+}
 
 OPERATIONS = [
     Operation(
@@ -42,5 +52,21 @@ OPERATIONS = [
             "disparity": drawn.disparity_picture,
             "npz": drawn.disparity_arrays,
         },
+    ),
+    Operation(
+        "describe/shapes",
+        describe_shapes,
+        _SILHOUETTES,
+        outputs={"overlay": overlay(shapes.draw_shapes), "csv": shapes.shape_rows},
+    ),
+    Operation(
+        "describe/structure", describe_structure, _SILHOUETTES, outputs={"overlay": overlay(shapes.draw_structures)}
+    ),
+    Operation(
+        "classify/shapes",
+        classify_shapes,
+        _SILHOUETTES,
+        ModelChoice((ShapeModel,), "A model from train/shapes."),
+        {"overlay": overlay(shapes.draw_named_shapes)},
     ),
 ]
