@@ -86,6 +86,10 @@ class Images:
     def place(self, x: int, y: int) -> int:
         return (y * self.width + x) * self.count
 
+    def correlations(self, fragment: Fragment, start: int, stop: int) -> Float32_1D:
+        """From -1 to 1, with the fragment's top-left corner at each place from `start` to `stop`."""
+        return _best_correlations(self.prepared_for(fragment), fragment.unit_weights, np.array([start]), stop - start)
+
     def best_matches(self, fragment: Fragment) -> Float32_1D:
         """For each image, taken as a window, the best correlation within the fragment's reach."""
         columns, rows = fragment.places(self.width, self.height)
@@ -138,7 +142,7 @@ def _weighted_run(values: Float32_1D, offsets: Int64_1D, weights: Float32_1D, st
 
 
 @borrowing
-def correlations(prepared: Prepared, weights: Float32_1D, start: int) -> Lanes:
+def run_correlations(prepared: Prepared, weights: Float32_1D, start: int) -> Lanes:
     """From -1 to 1, with a fragment's top-left corner at each of the `RUN` places from `start`."""
     return _weighted_run(prepared.plane, prepared.offsets, weights, start) * load(prepared.gains, start, RUN)
 
@@ -166,6 +170,6 @@ def _best_correlations(prepared: Prepared, weights: Float32_1D, starts: Int64_1D
     for image in range(0, count, RUN):
         so_far = filled(np.float32(-1), RUN)
         for start in starts:
-            so_far = max(so_far, correlations(prepared, weights, start + image))
+            so_far = max(so_far, run_correlations(prepared, weights, start + image))
         store(best, image, so_far)
     return best[:count]

@@ -16,7 +16,7 @@ from app.vision.core.images import as_grey
 from app.vision.core.kernel import kernel
 from app.vision.core.records import Record
 from app.vision.core.vectors import filled, load, store, total, where
-from app.vision.describe.fragments.matching import RUN, Images, Prepared, correlations
+from app.vision.describe.fragments.matching import RUN, Images, Prepared, run_correlations
 from app.vision.describe.fragments.selection import Evidence
 from app.vision.detect.sliding import SlidingDetector
 
@@ -55,6 +55,7 @@ class FragmentDetector(SlidingDetector):
     """For each window."""
 
     WEAKEST_MARGIN: ClassVar[float] = -_MARGIN_RANGE
+    MARGIN_NOISE: ClassVar[float] = 0.3
 
     @model_validator(mode="after")
     def _fragments_fit(self) -> Self:
@@ -119,7 +120,7 @@ def _weigh(prepared: Prepared, step: _Step, pitch: int, runs: Int64_1D, found: U
             for run in range(first // RUN, (first + step.columns + RUN - 2) // RUN + 1):
                 if not is_matched[run]:
                     is_matched[run] = True
-                    matches = correlations(prepared, step.weights, run * RUN) >= step.threshold
+                    matches = run_correlations(prepared, step.weights, run * RUN) >= step.threshold
                     store(found, run * RUN, where(matches, np.uint8(1), np.uint8(0)))
             for place in range(first, first + step.columns):
                 near = max(near, load(found, place, RUN))
