@@ -41,8 +41,9 @@ class ImageClassifier(Classifier, HasEigenimages):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
-        if len(self.encoder.encode(np.zeros((1, 1), np.uint8))) != self.classifier.dimensions:
-            raise ValueError("the features and the classifier are of different lengths")
+        probe = self.encoder.encode(np.zeros((1, 1), np.uint8))
+        if len(probe) != self.classifier.dimensions or not np.isfinite(probe).all():
+            raise ValueError("the features are not finite, or they and the classifier are of different lengths")
         rule = self.classifier.rule
         if isinstance(rule, Nearest) and len(self.example_names) != len(rule.examples):
             raise ValueError("each example needs its name")

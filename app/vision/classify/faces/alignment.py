@@ -57,8 +57,8 @@ class Aligner(Record):
 
     @model_validator(mode="after")
     def _steps_fit(self) -> Self:
-        if any(step.shape != (_FEATURES, 4) for step in self.steps):
-            raise ValueError("an aligner's step is of the wrong shape")
+        if any(step.shape != (_FEATURES, 4) or np.abs(step).max() > 1e6 for step in self.steps):
+            raise ValueError("an aligner's step is of the wrong shape or size")
         return self
 
     def aligned(self, image: Pyramid, placement: Placement) -> Placement:

@@ -59,6 +59,11 @@ def variations(face: Uint8_2D, features: FaceFeatures) -> Float32_2D:
     return np.stack([described(each, features) for each in faces])
 
 
+def is_face_vector(vector: Float32_1D, features: FaceFeatures) -> bool:
+    """Whether an imported one has the length and the range that `described` gives."""
+    return vector.shape == described(np.zeros((HEIGHT, WIDTH), np.uint8), features).shape and np.abs(vector).max() <= 1
+
+
 def _pooled_energy(detail: Float32_2D, wavelength_px: float) -> Array:
     energy = gabor_energy(detail, wavelength_px, _SIGMA_WAVELENGTHS * wavelength_px, (2 * _CELLS, 2 * _CELLS))
     return np.asarray(energy[:, ::2, ::2] + energy[:, ::2, 1::2] + energy[:, 1::2, ::2] + energy[:, 1::2, 1::2])

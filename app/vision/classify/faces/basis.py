@@ -1,12 +1,13 @@
 """What is known of faces in general: their eigenfaces, their usual texture, and how to align one."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.vision.classify.faces.alignment import Aligner, Placement, fit_aligner
-from app.vision.classify.faces.appearance import THUMBNAIL_SIZE, FaceFeatures, described, portrait
+from app.vision.classify.faces.appearance import THUMBNAIL_SIZE, FaceFeatures, described, is_face_vector, portrait
 from app.vision.core.arrays import Float32_1D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
@@ -25,6 +26,12 @@ _BOX_PX, _CONTEXT_PX = 50, 100
 class FaceBasis(Eigenspace):
     aligner: Aligner
     usual_texture: Float32_1D
+
+    @model_validator(mode="after")
+    def _is_of_portraits(self) -> Self:
+        if (self.basis.width, self.basis.height) != THUMBNAIL_SIZE or not is_face_vector(self.usual_texture, "texture"):
+            raise ValueError("a face basis must be of portraits")
+        return self
 
     def usual(self, features: FaceFeatures) -> Float32_1D:
         """The mean of all faces' vectors."""

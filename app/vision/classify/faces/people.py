@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.classify.faces.alignment import Aligner, Placement
-from app.vision.classify.faces.appearance import HEIGHT, THUMBNAIL_SIZE, WIDTH, described, portrait, variations
+from app.vision.classify.faces.appearance import HEIGHT, THUMBNAIL_SIZE, WIDTH, is_face_vector, portrait, variations
 from app.vision.classify.faces.roster import Person, Recognition, Roster
 from app.vision.classify.image import Classification, Classifier, ClassifyOptions, Verdict
 from app.vision.core.arrays import Float32_1D, Pixels, Uint8_2D
@@ -73,8 +73,7 @@ class People(Collection[Face], Classifier, HasEigenimages):
 
     @model_validator(mode="after")
     def _usual_is_a_face(self) -> Self:
-        blank = described(np.zeros((HEIGHT, WIDTH), np.uint8), self.settings.features)
-        if self.usual.shape != blank.shape or np.abs(self.usual).max() > 1:
+        if not is_face_vector(self.usual, self.settings.features):
             raise ValueError("the usual face does not fit the model's features")
         return self
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.errors import InputError
@@ -24,6 +24,9 @@ from app.vision.learn.pca import Pca, fit_pca
 _MOST_PHOTOS = 2000
 _MOST_PICTURED, _TYPICAL_LOOKS = 53, 6
 _NOISE_LEVELS = 0.5
+_LONGEST_PX = 4096
+
+_Length = Annotated[int, Field(ge=1, le=_LONGEST_PX)]
 
 
 class Eigenimages(Encoder):
@@ -35,7 +38,7 @@ class Eigenimages(Encoder):
     space: Pca
     typical: Float32_2D
     """The weights of a few looks that stand for the rest."""
-    usual_size: tuple[PositiveInt, PositiveInt]
+    usual_size: tuple[_Length, _Length]
     """The width and height of the images that it was learned from."""
 
     @model_validator(mode="after")
@@ -44,6 +47,8 @@ class Eigenimages(Encoder):
             raise ValueError("eigenimages need a value for each pixel, and some variance")
         if not 1 <= len(self.typical) <= _TYPICAL_LOOKS or self.typical.shape[1] != len(self.space.axes):
             raise ValueError("eigenimages need a few typical looks, each with a weight for every eigenimage")
+        if max(np.abs(values).max() for values in (self.space.mean, self.space.axes, self.typical)) > 2.01:
+            raise ValueError("eigenimages must be of images of length 1")
         return self
 
     @classmethod
@@ -76,7 +81,8 @@ def normalised(thumbnails: Array) -> Array:
 
 def fit_eigenimages(photos: Sequence[Photo], side_px: int, components: int, progress: Progress) -> Eigenimages:
     """Thumbnails have the photos' usual shape, and as many pixels as a square of `side_px`."""
-    usual_width, usual_height = np.median([(photo.width, photo.height) for photo in photos], axis=0)
+    usual = np.median([(photo.width, photo.height) for photo in photos], axis=0)
+    usual_width, usual_height = (usual * min(1, _LONGEST_PX / usual.max())).clip(1)
     stretch = math.sqrt(min(max(usual_width / usual_height, 1 / 4), 4))
     size = round(side_px * stretch), round(side_px / stretch)
     thumbnails = from_each(some_of(photos, _MOST_PHOTOS), False, lambda grey: resized(grey, *size), progress)

@@ -38,6 +38,8 @@ class VectorClassifier(Record):
         probe, shape = self.centres.means[:1], (1, len(self.labels))
         if not self.rule.evidence(probe).shape == self.centres.evidence(probe).shape == shape:
             raise ValueError("a classifier needs one output for each label")
+        if not np.isfinite(self.rule.evidence(probe)).all():
+            raise ValueError("a classifier's outputs must be finite")
         if len(self.priors) != len(self.labels) or (self.priors <= 0).any():
             raise ValueError("a classifier needs a positive prior for each label")
         if any(not 0 <= index < len(self.labels) for cost in self.costs for index in (cost.actual, cost.named)):

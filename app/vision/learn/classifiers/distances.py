@@ -1,10 +1,10 @@
 """Rules that measure the distance to each class: to its examples, to its mean, or in units of its spread."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Float32_2D, Int64_1D
 from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, squared_distances, squared_norms
@@ -23,6 +23,15 @@ class Nearest(Rule):
     examples: Float32_2D
     owners: Int64_1D
     neighbours: int = Field(ge=1)
+
+    @model_validator(mode="after")
+    def _each_example_has_a_class(self) -> Self:
+        classes = np.unique(self.owners)
+        if len(self.owners) != len(self.examples) or (classes != np.arange(len(classes))).any():
+            raise ValueError("each example needs a class, and classes are numbered from 0")
+        if not np.isfinite(self._norms).all():
+            raise ValueError("an example is too long to measure")
+        return self
 
     @cached_property
     def _norms(self) -> Array:

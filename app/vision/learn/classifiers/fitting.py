@@ -97,10 +97,13 @@ def _rules(samples: Samples, options: RuleOptions) -> list[RuleName]:
 
 
 def _folds(samples: Samples) -> list[Int64_1D]:
-    """The rows to hold out in turn: every fifth of each class that can spare one, until there are enough."""
-    order = np.argsort(samples.classes, kind="stable")
-    spare = order[samples.counts[samples.classes[order]] > 1]
-    folds = [spare[start::_FOLDS] for start in range(min(_FOLDS, len(spare)))]
+    """The rows to hold out in turn: every fifth of each class that can spare one, until there are enough.
+
+    Classes give up theirs together, since one that alone was short of examples would lose to the rest.
+    """
+    spare = [np.flatnonzero(samples.classes == index) for index in np.flatnonzero(samples.counts > 1)]
+    turns = range(min(_FOLDS, max(map(len, spare), default=0)))
+    folds = [np.concatenate([rows[turn::_FOLDS] for rows in spare]) for turn in turns]
     return folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))] if folds else []
 
 
