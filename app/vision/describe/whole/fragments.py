@@ -11,7 +11,7 @@ from app.vision.core.images import as_grey, resized
 from app.vision.core.model import Progress
 from app.vision.core.mosaic import mosaic
 from app.vision.core.photos import Photo
-from app.vision.describe.fragments.matching import Fragment, Images
+from app.vision.describe.fragments.matching import Fragment, responses
 from app.vision.describe.fragments.selection import random_candidates, select_fragments
 from app.vision.describe.whole.encoder import Encoder, from_each
 
@@ -31,13 +31,7 @@ class Fragments(Encoder):
         return self
 
     def encode(self, image: Pixels) -> Float32_1D:
-        window, best = Images(_window(image)[None]), []
-        for fragment in self.fragments:
-            columns, rows = fragment.places(_SIDE_PX, _SIDE_PX)
-            start, stop = window.place(columns[0], rows[0]), window.place(columns[-1], rows[-1]) + 1
-            within_reach = np.arange(stop - start) % _SIDE_PX < len(columns)
-            best.append(window.correlations(fragment, start, stop)[within_reach].max())
-        return np.array(best, np.float32)
+        return responses(_window(image)[None], self.fragments)[:, 0]
 
     def picture(self) -> Pixels:
         return mosaic(np.stack([resized(fragment.pixels, 32, 32) for fragment in self.fragments]), 32)
