@@ -33,10 +33,14 @@ def joined(parts: Sequence[Features]) -> Features:
     return Features(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
+def check_count(count: int, limit: int | None) -> None:
+    if limit is None and count > MOST_KEYPOINTS:
+        raise LimitError(f"The image has more than the limit of {MOST_KEYPOINTS:,} keypoints; set `limit` or `roi`.")
+
+
 def strongest(keypoints: Float32_2D, limit: int | None) -> Array:
     """The indices of the best keypoints, best first."""
-    if limit is None and len(keypoints) > MOST_KEYPOINTS:
-        raise LimitError(f"The image has more than the limit of {MOST_KEYPOINTS:,} keypoints; set `limit` or `roi`.")
+    check_count(len(keypoints), limit)
     return np.argsort(-keypoints[:, SCORE], kind="stable")[:limit]
 
 

@@ -6,7 +6,15 @@ from pydantic import Field
 
 from app.vision.core.arrays import Uint8_2D
 from app.vision.core.geometry import wrapped_deg
-from app.vision.describe.keypoints import MOST_KEYPOINTS, SCORE, Described, Features, KeypointOptions, strongest
+from app.vision.describe.keypoints import (
+    MOST_KEYPOINTS,
+    SCORE,
+    Described,
+    Features,
+    KeypointOptions,
+    check_count,
+    strongest,
+)
 
 _BORDER_PX = 19
 _HALF_SCORE = 1e-3  # of Harris's measure
@@ -29,11 +37,12 @@ def orb(grey: Uint8_2D, options: OrbOptions) -> Features:
     if min(grey.shape) <= 2 * _BORDER_PX:
         return nothing
     # OpenCV shares its quota among the levels, so "all" must be far more than there can be.
-    quota = options.limit or min(grey.size, 8 * MOST_KEYPOINTS)
+    quota = options.limit or min(grey.size, 3 * MOST_KEYPOINTS)
     detector = cv2.ORB.create(quota, 1.2, options.levels, _BORDER_PX, fastThreshold=options.contrast)
     found, descriptors = detector.detectAndCompute(grey, None)
     if not found:
         return nothing
+    check_count(len(found), options.limit)
     keypoints = np.array(
         [(*point.pt, point.size, wrapped_deg(-point.angle), point.response) for point in found], np.float32
     )

@@ -17,8 +17,7 @@ from app.vision.core.photos import Photo
 from app.vision.describe.keypoints import Described, Features, unit_rows
 from app.vision.describe.patches import batches, oriented, sample_patches
 from app.vision.describe.sampling import sample_descriptors
-from app.vision.describe.scale_space import scale_space_features
-from app.vision.describe.sift import ScaleSpaceOptions
+from app.vision.describe.scale_space import ScaleSpaceOptions, scale_space_features
 from app.vision.learn.pca import Pca, fit_pca
 
 _SIDE, _STEP_SIGMAS = 21, 0.6
@@ -78,7 +77,7 @@ def _features(grey: Uint8_2D, options: ScaleSpaceOptions, reduce: Callable[[Floa
         keypoints = oriented(levels, peaks)
         return Features(keypoints, np.concatenate([reduce(_gradients(levels, batch)) for batch in batches(keypoints)]))
 
-    return scale_space_features(grey, describe, options.doubled, options.contrast, options.edge_ratio, options.limit)
+    return scale_space_features(grey, describe, options)
 
 
 def _gradients(levels: Uint16_3D, keypoints: Float32_2D) -> Float32_2D:

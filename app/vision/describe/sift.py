@@ -5,13 +5,12 @@ costs the same. Its layout and scale are OpenCV's, and the two can be matched wi
 """
 
 import numpy as np
-from pydantic import Field
 
 from app.vision.core.arrays import Float32_2D, Uint8_2D, Uint16_3D
 from app.vision.core.kernel import kernel
-from app.vision.describe.keypoints import Described, Features, KeypointOptions
+from app.vision.describe.keypoints import Described, Features
 from app.vision.describe.patches import batches, oriented, polar_gradients, sample_patches
-from app.vision.describe.scale_space import scale_space_features
+from app.vision.describe.scale_space import ScaleSpaceOptions, scale_space_features
 
 _CELLS, _BINS, _CELL_SIGMAS = 4, 8, 3
 _SIDE = 16
@@ -23,15 +22,6 @@ _OFFSETS = (np.arange(_SIDE - 1) - (_SIDE - 2) / 2) * _STEP_CELLS
 _NEARNESS = 1 - np.abs(_OFFSETS - (np.arange(_CELLS)[:, None] - (_CELLS - 1) / 2))
 _SHARES = (_NEARNESS.clip(0) * np.exp(-2 * (_OFFSETS / _CELLS) ** 2)).astype(np.float32)
 """How much each row or column of a patch gives to each row or column of cells."""
-
-
-class ScaleSpaceOptions(KeypointOptions):
-    contrast: float = Field(3.4, ge=0.1, le=64)
-    """Least difference of Gaussians, in grey levels; lower it for more keypoints in dim or soft images."""
-    edge_ratio: float = Field(10, ge=1, le=100)
-    """How elongated a feature may be; raise it to keep more keypoints along edges."""
-    doubled: bool = True
-    """Whether to enlarge the image first, which finds the finest features and takes three times as long."""
 
 
 class SiftOptions(ScaleSpaceOptions):
@@ -51,7 +41,7 @@ def sift(grey: Uint8_2D, options: SiftOptions) -> Features:
         histograms = (_histograms(*polar_gradients(patch, _BINS), _SHARES) for patch in patches)
         return Features(keypoints, np.concatenate([_as_bytes(batch, options.root) for batch in histograms]))
 
-    return scale_space_features(grey, describe, options.doubled, options.contrast, options.edge_ratio, options.limit)
+    return scale_space_features(grey, describe, options)
 
 
 @kernel

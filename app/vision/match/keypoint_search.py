@@ -27,6 +27,7 @@ Extractor = Callable[[Uint8_2D, int], Features]
 _PIXELS_PER_KEYPOINT = 250
 _LEAST_KEYPOINTS, _MOST_KEYPOINTS = 800, 30_000
 _SURE_INLIERS, _SURE_COVERAGE = 50, 0.5
+_AMPLE_INLIERS = 150  # straightening would place it no better
 _MOST_MISSES = 4
 _TILTS = [(2, direction) for direction in range(0, 180, 36)] + [(3.5, direction) for direction in range(10, 180, 30)]
 _MOST_TILTED_ELONGATION = 8  # a turned strip needs a canvas far larger than itself
@@ -85,7 +86,7 @@ class Search:
     """From the features seen, and whether they are fine ones, to the targets worth trying, likeliest first."""
     options: SearchOptions
     has_rivals: bool = False
-    """Whether targets compete. Then even a sure sighting is straightened, so that all are scored on equal terms."""
+    """Whether targets compete. Then every sighting is straightened, so that all are scored on equal terms."""
 
     def run(self, quick_scale: float, fine_scale: float) -> list[Sighting]:
         """The scales are those at which the image is seen in the quick look and in the close one."""
@@ -93,52 +94,47 @@ class Search:
         found, sure = self._look(quick, False, [])
         if effort == "thorough" or (effort == "auto" and not sure):
             found, _ = self._look(self.image.scaled(fine_scale), True, found)
-        if self.options.transform != "similarity" and max(quick.pixels.shape) < _MOST_TILTED_ELONGATION * min(
-            quick.pixels.shape
-        ):
-            for tilt in _TILTS:
-                if effort == "thorough" or (effort == "auto" and not found):
-                    found, _ = self._look(quick.tilted(*tilt), False, found)
+        can_tilt = max(quick.pixels.shape) < _MOST_TILTED_ELONGATION * min(quick.pixels.shape)
+        for tilt in _TILTS if can_tilt and self.options.transform != "similarity" else ():
+            if effort == "thorough" or (effort == "auto" and not found):
+                found, _ = self._look(quick.tilted(*tilt), False, found)
         return found[: self.options.limit]
 
     def _look(self, warp: Warp, fine: bool, known: list[Sighting]) -> tuple[list[Sighting], bool]:
-        """What is known after this look, and whether it saw things and all of them plainly."""
-        found, plain = list(known), []
+        """What is known after this look, and whether it saw anything that was sure even before it was tested."""
+        found, sure = list(known), False
         for side in [warp, warp.mirrored()] if self.options.mirrored else [warp]:
             seen, misses = self._features(side), 0
             for target in self.candidates(seen, fine):
                 misses += 1
+                settled = [other for other in found if other.target.key == target.key and _is_sure(other)]
                 for guess in islice(self._sightings(target, seen, side), self.options.limit + _MOST_MISSES):
-                    if any(
-                        _is_sure(other) and guess.coincides_with(other) and guess.target.key == other.target.key
-                        for other in found
-                    ):
+                    if any(map(guess.coincides_with, settled)):
                         misses = 0
-                    elif self._passes(sighting := self._tested(guess)):
+                    elif (sighting := self._tested(guess)) and self._passes(sighting):
                         found.append(sighting)
-                        plain.append(_is_sure(guess))
-                        misses = 0
+                        sure, misses = sure or _is_sure(guess), 0
                 if misses >= _MOST_MISSES:
                     break
-        return distinct(found), any(plain)
+        return distinct(found), sure
 
-    def _tested(self, guess: Sighting) -> Sighting:
+    def _tested(self, guess: Sighting) -> Sighting | None:
         """Straighten and match again, and once more if that brought more inliers but still too few to be sure."""
-        target = guess.target
+        target, is_ample = guess.target, guess.inliers >= _AMPLE_INLIERS and not self.has_rivals
         for attempt in range(2):
-            if _is_sure(guess) and (attempt or not self.has_rivals):
+            if _is_sure(guess) and (attempt or is_ample):
                 break
             warp = self.image.straightened(guess.homography, target.width, target.height, target.scale)
-            again = next(self._sightings(target, self._features(warp), warp), None)
-            if again is None or again.score <= guess.score:
+            if not (again := next(self._sightings(target, self._features(warp), warp), None)):
+                return guess if attempt else None
+            if again.score <= guess.score:
                 break
             guess = again
         return guess
 
     def _features(self, warp: Warp) -> Features:
-        return self.extract(
-            warp.pixels, min(max(warp.pixels.size // _PIXELS_PER_KEYPOINT, _LEAST_KEYPOINTS), _MOST_KEYPOINTS)
-        )
+        limit = min(max(warp.pixels.size // _PIXELS_PER_KEYPOINT, _LEAST_KEYPOINTS), _MOST_KEYPOINTS)
+        return self.extract(warp.pixels, limit)
 
     def _sightings(self, target: Target, seen: Features, warp: Warp) -> Iterator[Sighting]:
         pairs = pair_up(target.features, seen, self.options.ratio, self.options.max_distance)

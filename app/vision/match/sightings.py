@@ -1,5 +1,7 @@
 """What a search by keypoints looks for, what it finds, and how that is scored and reported."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
@@ -80,7 +82,14 @@ class Sighting:
     def corners(self) -> Float64_2D:
         return projected(self.homography, corners_of(self.target.width, self.target.height))
 
+    @cached_property
+    def _circle(self) -> tuple[Sequence[float], float]:
+        return cv2.minEnclosingCircle(self.corners.astype(np.float32))
+
     def coincides_with(self, other: "Sighting") -> bool:
+        (centre, reach), (other_centre, other_reach) = self._circle, other._circle
+        if math.dist(centre, other_centre) > max(reach, other_reach):
+            return False
         own, others = self.corners.astype(np.float32), other.corners.astype(np.float32)
         shared = cv2.intersectConvexConvex(own, others)[0]
         return bool(shared > _SAME_PLACE_OVERLAP * (cv2.contourArea(own) + cv2.contourArea(others) - shared))

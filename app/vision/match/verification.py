@@ -32,6 +32,7 @@ _FLATNESS = np.diag([0, 0, 0, 0, 0, 0, 25, 25])
 """A weak belief in no perspective, so that a few pairs close together give an affine transform and not a wild one."""
 _DAMPING = 1e-10 * np.eye(8)  # collinear pairs leave some directions free
 _TOLERANCES_PX = (12.0, 12.0, 8.0, 6.0, 4.0, 3.0, 2.5, 2.5)
+_SCATTER_MEDIANS = 3  # the fit's tolerance stays this wide, or it would cling to one part of a bent or moving object
 _SLACK_SIZE_PX = 24  # a keypoint of this size is placed half as well as a tiny one
 _MOST_TURN_DEG, _MOST_SIZE_RATIO = 35, 2
 _SAME_POINT_PX = 3
@@ -112,8 +113,11 @@ def _fitted(
     stored[:, :SIZE] -= from_unit[:2, 2]
     stored[:, :ANGLE] /= half
     entries, freedoms, errors = (rough @ from_unit).ravel(), _FREEDOMS[transform], np.empty(len(stored))
+    scatter_px = 0.0
     for tolerance_px in _TOLERANCES_PX:
-        normal, gradient = _linearise(stored, pairs.seen, entries, tolerance_px, errors)
+        normal, gradient = _linearise(stored, pairs.seen, entries, max(tolerance_px, scatter_px), errors)
+        near = np.sort(errors[errors < math.inf])
+        scatter_px = min(_SCATTER_MEDIANS * near[len(near) // 2], _TOLERANCES_PX[0]) if len(near) else 0.0
         pull = freedoms @ (gradient - _FLATNESS @ entries[:8])
         normal += _FLATNESS + _DAMPING * (1 + normal.trace())
         entries[:8] += np.linalg.solve(freedoms @ normal @ freedoms.T, pull) @ freedoms
