@@ -5,6 +5,7 @@ not among the suites: python -m benchmarks.gallery_scale --data FOLDER
 """
 
 import argparse
+import os
 import re
 import shlex
 from pathlib import Path
@@ -39,6 +40,11 @@ def distractors(data, count):
         yield jpeg(cover, 80)
 
 
+def cpu_seconds(server):
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(server, covers, others):
     """The table's cells for one gallery, and the server's memory in kB."""
     files = {f"{path.parent.name}.jpg": path.read_bytes() for path in sorted(covers.glob("train/*/*"))}
@@ -51,12 +57,14 @@ def measure(server, covers, others):
 
     photos = sorted(covers.glob("test/*/*"))
     load_s, _ = ask(photos[0])
+    before_s = cpu_seconds(server)
     times, labels = zip(*map(ask, photos), strict=True)
+    cpu_s = (cpu_seconds(server) - before_s) / len(photos)
     stranger_times, named = zip(*map(ask, sorted(covers.glob("strangers/*"))), strict=True)
     memory_kb = 1.024 * int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
     add_s, _ = timed(server.call, f"models/{name}/examples", image=others[0], label="added")
     top1 = np.mean([label == [path.parent.name] for label, path in zip(labels, photos, strict=True)])
-    waits = (f"{1000 * wait:,.0f}" for wait in (median(times), median(stranger_times), add_s, ask(photos[0])[0]))
+    waits = (f"{1000 * wait:,.0f}" for wait in (median(times), cpu_s, median(stranger_times), add_s, ask(photos[0])[0]))
     return [f"{top1:.0%}", str(sum(map(len, named))), *waits, f"{train_s:.1f}", f"{load_s:.1f}"], memory_kb
 
 
@@ -68,8 +76,10 @@ def main():
     options = parser.parse_args()
     real = len(list(options.data.glob("covers/train/*/*")))
     others, memory_kb = list(distractors(options.data, max(options.sizes) - real)), {}
-    print("| Items | Top-1 | Strangers named | Query, ms | Stranger, ms | Add, ms | Next query, ms ", end="")
-    print("| Train, s | Load, s | Memory per further item, kB |\n" + "|--:" * 10 + "|")
+    print(
+        "| Items | Top-1 | Strangers named | Query, ms | Its CPU, ms | Stranger, ms | Add, ms | Next query, ms ", end=""
+    )
+    print("| Train, s | Load, s | Memory per further item, kB |\n" + "|--:" * 11 + "|")
     for size in sorted(options.sizes):
         with started(shlex.split(options.serve)) as server:
             cells, memory_kb[size] = measure(server, options.data / "covers", others[: size - real])

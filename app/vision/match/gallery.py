@@ -22,7 +22,7 @@ from app.vision.match.word_index import MOST_ITEM_KEYPOINTS, Item, WordIndex
 ENOUGH_PX = 1600
 """A photo's longer side need be no longer."""
 
-_ITEM_PIXELS, _QUICK_PIXELS, _FINE_PIXELS = 200_000, 400_000, 2_000_000
+_ITEM_PIXELS, _QUICK_PIXELS, _FINE_PIXELS = 200_000, 400_000, 1_600_000
 _PROBE_DEPTH = 3
 _SPARE_CANDIDATES = 20
 
@@ -98,8 +98,9 @@ def match_gallery(image: Uint8_2D, model: Gallery, options: GalleryOptions) -> G
     """Say which of a gallery's covers, labels, signs or paintings the image shows, and exactly where."""
     length = options.limit + _SPARE_CANDIDATES
     search = Search(Warp(image), model.extract, lambda seen, _: model.shortlist(seen, length), options, has_rivals=True)
+    scales = scale_for(image.size, _QUICK_PIXELS), scale_for(image.size, _FINE_PIXELS)
     matches = []
-    for sighting in search.run(scale_for(image.size, _QUICK_PIXELS), scale_for(image.size, _FINE_PIXELS)):
+    for sighting in search.run(*scales, steep=options.effort == "thorough"):
         example = model.example(sighting.target)
         matches.append(GalleryMatch(id=example.id, label=example.label, metadata=example.metadata, **sighting.fields()))
     return GalleryMatches(matches=matches)

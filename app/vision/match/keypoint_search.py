@@ -29,7 +29,8 @@ _LEAST_KEYPOINTS, _MOST_KEYPOINTS = 800, 30_000
 _SURE_INLIERS, _SURE_COVERAGE = 50, 0.5
 _AMPLE_INLIERS = 150  # straightening would place it no better
 _MOST_MISSES = 4
-_TILTS = [(2, direction) for direction in range(0, 180, 36)] + [(3.5, direction) for direction in range(10, 180, 30)]
+_TILTS = [(2.0, direction_deg) for direction_deg in range(0, 180, 36)]
+_STEEP_TILTS = [(3.5, direction_deg) for direction_deg in range(10, 180, 30)]
 _MOST_TILTED_ELONGATION = 8  # a turned strip needs a canvas far larger than itself
 
 
@@ -88,14 +89,15 @@ class Search:
     has_rivals: bool = False
     """Whether targets compete. Then every sighting is straightened, so that all are scored on equal terms."""
 
-    def run(self, quick_scale: float, fine_scale: float) -> list[Sighting]:
-        """The scales are those at which the image is seen in the quick look and in the close one."""
+    def run(self, quick_scale: float, fine_scale: float, steep: bool) -> list[Sighting]:
+        """The scales are the image's in the quick look and in the fine one; `steep` adds tilts."""
         effort, quick = self.options.effort, self.image.scaled(quick_scale)
         found, sure = self._look(quick, False, [])
         if effort == "thorough" or (effort == "auto" and not sure):
             found, _ = self._look(self.image.scaled(fine_scale), True, found)
         can_tilt = max(quick.pixels.shape) < _MOST_TILTED_ELONGATION * min(quick.pixels.shape)
-        for tilt in _TILTS if can_tilt and self.options.transform != "similarity" else ():
+        tilts = _TILTS + _STEEP_TILTS if steep else _TILTS
+        for tilt in tilts if can_tilt and self.options.transform != "similarity" else ():
             if effort == "thorough" or (effort == "auto" and not found):
                 found, _ = self._look(quick.tilted(*tilt), False, found)
         return found[: self.options.limit]

@@ -58,7 +58,7 @@ def match_keypoints(
         scale_for(image.size, _QUICK_PIXELS), min(target(False).scale, scale_for(image.size, _MOST_QUICK_PIXELS))
     )
     search = Search(Warp(image), extract, lambda _, fine: [target(fine)], options)
-    found = search.run(quick_scale, scale_for(image.size, _FINE_PIXELS))
+    found = search.run(quick_scale, scale_for(image.size, _FINE_PIXELS), steep=True)
     if not found:
         check_findable("template", template.pixels, target(True), extract)
     return KeypointMatches(matches=[KeypointMatch(**sighting.fields()) for sighting in found], template=template.pixels)
