@@ -18,7 +18,7 @@ from app.vision.core.options import Limit, Options, Seed, Threshold
 from app.vision.describe.keypoints import SIZE, Features
 from app.vision.match.pairing import pair_up
 from app.vision.match.sightings import Sighting, Target, distinct
-from app.vision.match.verification import LEAST_PAIRS, Transform, placements, projected
+from app.vision.match.verification import LEAST_PAIRS, Transform, is_plausible, placements, projected
 from app.vision.match.warps import Warp
 
 Extractor = Callable[[Uint8_2D, int], Features]
@@ -141,7 +141,8 @@ class Search:
     def _sightings(self, target: Target, seen: Features, warp: Warp) -> Iterator[Sighting]:
         pairs = pair_up(target.features, seen, self.options.ratio, self.options.max_distance)
         for placement in placements(pairs, target.width, target.height, self.options.transform, self.options.seed):
-            yield Sighting.of(target, placement, warp, self.image.pixels.shape)
+            if is_plausible(warp.to_image @ placement.homography, target.width, target.height):
+                yield Sighting.of(target, placement, warp, self.image.pixels.shape)
 
     def _passes(self, sighting: Sighting) -> bool:
         return sighting.inliers >= self.options.min_inliers and sighting.score >= self.options.threshold

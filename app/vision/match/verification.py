@@ -84,9 +84,9 @@ def stretches(homography: Float64_2D, width: int, height: int) -> Float64_1D:
 
 
 def is_plausible(homography: Float64_2D, width: int, height: int) -> bool:
-    """Whether a camera could see the picture so: convex, unmirrored, and neither a speck nor a sliver."""
+    """Whether a camera could see the picture so: convex, and neither a speck nor a sliver."""
     depths = corners_of(width, height) @ homography[2, :2] + homography[2, 2]
-    if not (np.linalg.det(homography) > 0 and 0 < depths.max() < _MOST_DEPTH_RATIO * depths.min()):
+    if not 0 < depths.max() < _MOST_DEPTH_RATIO * depths.min():
         return False
     most, least = stretches(homography, width, height)
     return bool(most < _MOST_STRETCH * least and most * max(width, height) >= _LEAST_SIDE_PX)

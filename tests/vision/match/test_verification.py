@@ -61,11 +61,11 @@ def test_pairs_whose_angles_disagree_with_their_places_place_nothing():
     "outline",
     [
         [(0, 0), (99, 0), (30, 30), (0, 99)],
-        [(99, 0), (0, 0), (0, 99), (99, 99)],
+        [(0, 0), (99, 0), (0, 99), (99, 99)],
         [(0, 0), (5, 0), (5, 5), (0, 5)],
         [(0, 0), (99, 0), (99, 4), (0, 4)],
     ],
-    ids=["concave", "mirrored", "speck", "sliver"],
+    ids=["concave", "crossed", "speck", "sliver"],
 )
 def test_outlines_that_no_camera_gives_are_refused(outline):
     square = np.float32([(0, 0), (99, 0), (99, 99), (0, 99)])
