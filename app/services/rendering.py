@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import PydanticSerializationError
 
 from app.services.png import png
 from app.vision.core.arrays import Array, Uint8_3D
@@ -45,7 +46,11 @@ def encode(output: str, content: Any) -> bytes:
 
 
 def as_json(result: Record, size: Size | None) -> bytes:
-    body = result.model_dump_json().encode()
+    try:
+        body = result.model_dump_json().encode()
+    except PydanticSerializationError:
+        result.model_dump()  # this way, a computed field's own error comes out, such as a limit
+        raise
     return body if size is None else b'{"image":%s,%s' % (size.model_dump_json().encode(), body[1:])
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator, Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
 
 from app.vision.core.arrays import Array
 from app.vision.core.geometry import Point, Size
@@ -19,7 +20,7 @@ Score = Annotated[
 class Raster(Record):
     """A value for each pixel that was searched, such as labels or a mask. It stays out of JSON: see `Hidden`."""
 
-    values: InstanceOf[np.ndarray]
+    values: SkipJsonSchema[InstanceOf[np.ndarray]]
     origin: Point = Point(x=0, y=0)
 
     def placed(self, size: Size) -> Array:
