@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, InstanceOf, WithJsonSchema, computed_field
+from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypedDict
 
 from app.vision.core.arrays import Array, Float32_2D
@@ -66,7 +67,7 @@ class Keypoint(TypedDict):
 
 class Described(Record):
     rows: Annotated[Float32_2D, Hidden]
-    vectors: Annotated[InstanceOf[np.ndarray], Hidden]
+    vectors: Annotated[SkipJsonSchema[InstanceOf[np.ndarray]], Hidden]
 
     @classmethod
     def of(cls, features: Features) -> Self:
