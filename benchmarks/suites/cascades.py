@@ -1,4 +1,4 @@
-"""Imported cascades and YuNet beside OpenCV running the same files; rectangle features; fragments."""
+"""Imported cascades beside OpenCV running the same files; rectangle features, YuNet and fragments."""
 
 from pathlib import Path
 
@@ -17,7 +17,6 @@ FILES = {
     "old-format": HAAR / "haarcascade_license_plate_rus_16stages.xml",
     "lbp": LBP / "lbpcascade_frontalface.xml",  # from Debian's opencv-data
 }
-PEER_MODELS = {}
 LIGHT_CELLS = {
     "edge-x": [[0, 1]],
     "edge-y": [[0], [1]],
@@ -36,7 +35,7 @@ def detections(boxes):
 def opencv(fields):
     """OpenCV 4 `CascadeClassifier`."""
     cascade = own(fields["model"], lambda: cv2.CascadeClassifier(str(FILES[fields["model"]])))
-    boxes = cascade.detectMultiScale(decode(fields["image"]), 1.1, 3)
+    boxes = cascade.detectMultiScale(decode(fields["image"]), 1.1, 3, minSize=(int(fields.get("min_size", 0)),) * 2)
     if fields.get("output") != "overlay":
         return detections(boxes)
     canvas = cv2.imdecode(np.frombuffer(fields["image"], np.uint8), cv2.IMREAD_COLOR)
@@ -77,34 +76,20 @@ def race_cascades(bench):
 
     for model in FILES:
         race(f"Cascade, {model}, 640×480", model, photos)
-    for name in ("200×150", "1920×1080", "12 MP"):
+    for name in ("200×150", "1920×1080"):
         race(f"Cascade, stumps, {name}", "stumps", lambda name=name: [scene(*SIZES[name])])
+    race("Cascade, stumps, 12 MP, from 120 px", "stumps", lambda: [scene(*SIZES["12 MP"])], min_size=120)
     race("Cascade, stumps, noise", "stumps", lambda: [np.random.default_rng(0).integers(0, 256, (480, 640), np.uint8)])
     race("Cascade, stumps, smooth", "stumps", lambda: [cv2.blur(scene(640, 480), (61, 61))])
     race("Cascade, stumps, 48 faces", "stumps", lambda: [np.tile(scene(640, 480)[20:180:2, 200:360:2], (6, 8, 1))])
     race("Cascade, stumps, overlay", "stumps", photos, None, output="overlay")
 
 
-def yunet(fields):
-    """OpenCV 4 `FaceDetectorYN`."""
-    image = cv2.imdecode(np.frombuffer(fields["image"], np.uint8), cv2.IMREAD_COLOR)
-    if "file" in fields:
-        PEER_MODELS["yunet"] = np.frombuffer(fields["file"], np.uint8)
-    network = own("yunet", lambda: cv2.FaceDetectorYN.create("onnx", PEER_MODELS["yunet"], np.uint8([]), (32, 32), 0.6))
-    network.setInputSize(image.shape[1::-1])
-    faces = network.detect(image)[1]
-    return detections([] if faces is None else faces)
-
-
-def counts(*sides):
-    return "{} faces; peer {}".format(*(sum(len(answer["detections"]) for answer in side) for side in sides))
-
-
-def race_yunet(bench, onnx):
+def time_yunet(bench, onnx):
+    """Without a peer: OpenCV 4 can't load a file with dynamic shapes."""
     bench.ours.call("models/yunet", "PUT", file=onnx, replace=True)
-    bench.ask_peer(yunet, file=onnx, image=jpeg(scene(200, 150)))
     for name in ("640×480", "1920×1080"):
-        bench.race(f"YuNet, {name}", ROUTE, [{"image": jpeg(scene(*SIZES[name])), "model": "yunet"}], yunet, counts)
+        bench.race(f"YuNet, {name}", ROUTE, [{"image": jpeg(scene(*SIZES[name])), "model": "yunet"}])
 
 
 def time_trainers(bench, cars):
@@ -123,5 +108,5 @@ def run(bench):
     for name in ("640×480", "1920×1080"):
         bench.race(f"Haar features, {name}", "describe/haar", [{"image": jpeg(scene(*SIZES[name]))}], filters)
     if bench.data:
-        race_yunet(bench, (bench.data / "faces/yunet.onnx").read_bytes())
+        time_yunet(bench, (bench.data / "faces/yunet.onnx").read_bytes())
         time_trainers(bench, bench.data / "cars")

@@ -4,6 +4,7 @@ Like OpenCV and unlike the paper, it shrinks the image rather than enlarging the
 """
 
 from functools import cached_property
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -61,9 +62,12 @@ class ViolaJones(Detector):
         max_size, min_size = options.max_size or max(size), self.default_min_size(*size)
         min_size = options.min_size or (min_size if min_size <= max_size * min(window) / max(window) else min(window))
         levels = levels_for(size, window, options.scale_factor or 1.1, min_size, max_size)
-        return _joined(spread(lambda level: self._hits_at(grey, level, counts), levels))
+        by_level = spread(lambda level: self._hits_at(grey, level, counts), levels)
+        boxes, margins = zip((np.empty((0, 4), np.int64), np.empty(0)), *chain(*by_level), strict=True)
+        return np.concatenate(boxes), np.concatenate(margins)
 
-    def _hits_at(self, grey: Uint8_2D, level: Level, counts: list[int]) -> Hits:
+    def _hits_at(self, grey: Uint8_2D, level: Level, counts: list[int]) -> list[Hits]:
+        """Band by band. `counts` gathers every band's number of hits, from all threads."""
         pixels = grey
         if grey.shape != (level.height, level.width):
             pixels = cv2.resize(grey, (level.width, level.height), interpolation=cv2.INTER_LINEAR_EXACT)
@@ -81,11 +85,12 @@ class ViolaJones(Detector):
                     "`scale_factor`, set `roi`, or use a cascade with more stages."
                 )
             boxes = np.empty((len(places), 4), np.int64)
-            boxes[:, :2] = np.rint(np.add(places, (0, top)).astype(np.float32) * level.scale)
-            boxes[:, 2:] = box_size((width, height), level.scale)
+            if len(places):
+                boxes[:, :2] = np.rint(np.add(places, (0, top)).astype(np.float32) * level.scale)
+                boxes[:, 2:] = box_size((width, height), level.scale)
             return boxes, margins
 
-        return _joined(spread(scan_band, range(0, level.rows, band_rows)))
+        return spread(scan_band, range(0, level.rows, band_rows))
 
 
 def objects_among(hits: Hits, image: Pixels, min_neighbors: int) -> Found:
@@ -94,8 +99,3 @@ def objects_among(hits: Hits, image: Pixels, min_neighbors: int) -> Found:
     boxes = groups.boxes.astype(np.float64)
     boxes[:, 2:] = np.minimum(boxes[:, 2:], image.shape[1::-1] - boxes[:, :2])
     return Found(boxes, support / (support + min_neighbors + 1), np.zeros(len(boxes), np.int64))
-
-
-def _joined(parts: list[Hits]) -> Hits:
-    boxes, margins = zip((np.empty((0, 4), np.int64), np.empty(0)), *parts, strict=True)
-    return np.concatenate(boxes), np.concatenate(margins)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint32_2D
-from app.vision.core.kernel import kernel
+from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint8_2D, Uint32_2D
+from app.vision.core.integral import integral, tilted_integral
+from app.vision.core.kernel import inlined
 from app.vision.detect.viola_jones.program import LANES, Program
 from app.vision.detect.viola_jones.stages import Stages
 
@@ -29,6 +30,18 @@ class Layout(NamedTuple):
     """In a copy of sixteen windows' own entries, interleaved."""
 
 
+class Band(NamedTuple):
+    """An image, ready to scan. A window is named by its index into `gains`."""
+
+    table: Int32_1D
+    pitch: int
+    """Entries from one of the table's lines to the next."""
+    row_pitch: int
+    """Entries from one row of windows to the next."""
+    offsets: Uint32_2D
+    gains: Float32_2D
+
+
 def layout_for(stages: Stages, program: Program, step: int) -> Layout:
     x, y, table = np.moveaxis(stages.tests.look_ups, -1, 0)
     lines = np.ascontiguousarray((y * program.tables + table) * step + x % step, np.uint32)
@@ -37,19 +50,19 @@ def layout_for(stages: Stages, program: Program, step: int) -> Layout:
     return Layout(step, lines, columns, window_lines, window_columns, (lines * window_columns + columns) * LANES)
 
 
-@kernel
+@inlined
 def aligned_empty(size: int) -> Int32_1D:
     """Starting on a cache line: a load that straddles two takes twice as long."""
     padded = np.empty(size + LANES, np.int32)
     return padded[-np.int64(padded.ctypes.data) // 4 % LANES :]
 
 
-@kernel
-def deal(integral: Int32_2D, step: int, table: Int32_1D, start: int, pitch: int, row_pitch: int) -> None:
+@inlined
+def _deal(source: Int32_2D, step: int, table: Int32_1D, pitch: int, row_pitch: int) -> None:
     """Copy each row into `step` lines `pitch` apart."""
-    rows, columns = integral.shape
+    rows, columns = source.shape
     for y in range(rows):
-        row, evens, odds = integral[y], table[start + y * row_pitch :], table[start + y * row_pitch + pitch :]
+        row, evens, odds = source[y], table[y * row_pitch :], table[y * row_pitch + pitch :]
         if step == 1:
             for x in range(columns):
                 evens[x] = row[x]
@@ -59,8 +72,8 @@ def deal(integral: Int32_2D, step: int, table: Int32_1D, start: int, pitch: int,
             evens[(columns - 1) // 2] = row[(columns - 1) // 2 * 2]
 
 
-@kernel
-def set_gains(sums: Int32_2D, squares: Int32_2D, width: int, height: int, step: int, gains: Float32_2D) -> None:
+@inlined
+def _set_gains(sums: Int32_2D, squares: Int32_2D, width: int, height: int, step: int, gains: Float32_2D) -> None:
     """1 / (area × standard deviation) of each window less its outermost pixels, or 0 if it is too flat to test."""
     area = float((width - 2) * (height - 2))
     columns = (sums.shape[1] - 1 - width) // step + 1
@@ -79,3 +92,27 @@ def set_gains(sums: Int32_2D, squares: Int32_2D, width: int, height: int, step: 
             spread = area * inner_squares[x] - float(inner_sums[x]) ** 2
             gain = np.float32(1 / np.sqrt(max(spread, 1.0)))
             gains[row, x] = gain if area * gain < 1 / LEAST_DEVIATION else np.float32(0)
+
+
+@inlined
+def band_of(grey: Uint8_2D, program: Program, layout: Layout) -> Band:
+    step = layout.step
+    rows, columns = (grey.shape[0] - program.height) // step + 1, (grey.shape[1] - program.width) // step + 1
+    blocks = -(-columns // LANES)
+    pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
+    row_pitch = pitch * step * program.tables
+    table = aligned_empty((len(grey) + 2) * row_pitch)  # the spare entries are read only by lanes whose gain is 0
+    sums = integral(grey, np.bool_(False))
+    for index in range(program.tables):
+        _deal(tilted_integral(sums) if index else sums, step, table[index * step * pitch :], pitch, row_pitch)
+    gains = np.zeros((rows, blocks * LANES), np.float32)
+    if program.is_haar:
+        _set_gains(sums, integral(grey, np.bool_(True)), program.width, program.height, step, gains)
+    else:
+        for row in range(rows):
+            gains[row, :columns].fill(1)
+    offsets = np.empty_like(layout.lines)
+    flat, lines, places = offsets.reshape(-1), layout.lines.reshape(-1), layout.columns.reshape(-1)
+    for look_up in range(len(flat)):
+        flat[look_up] = lines[look_up] * np.uint32(pitch) + places[look_up]
+    return Band(table, pitch, row_pitch * step, offsets, gains)

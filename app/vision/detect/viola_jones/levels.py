@@ -4,6 +4,7 @@ To give OpenCV's very boxes, this rounds where OpenCV rounds, in single precisio
 """
 
 import math
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ def _scales(
         factors.insert(0, factors[0] / scale_factor)
     while min(window) * factors[-1] <= min(image):
         factors.append(factors[-1] * scale_factor)
-    fitting = [np.float32(factor) for factor in factors if all(np.less_equal(box_size(window, factor), image))]
+    fitting = [np.float32(factor) for factor in factors if all(map(le, box_size(window, factor), image))]
     sizes = {scale: box_size(window, scale) for scale in fitting}
     wanted = [scale for scale, size in sizes.items() if min(size) >= min_size and max(size) <= max_size]
     if wanted or not fitting or min_size > min(*image, max_size):

@@ -7,7 +7,6 @@ import numpy as np
 from app.vision.core.arrays import (
     Float32_1D,
     Float32_2D,
-    Float64_1D,
     Float64_2D,
     Int32_1D,
     Int32_2D,
@@ -41,8 +40,8 @@ class Program(NamedTuple):
     """For each node: what its left and right child yield, its own tag, and an LBP node's subset."""
     factors: Float32_2D
     """For each Haar node: three weights and the threshold."""
-    vote_units: Float64_1D
-    """What an integer vote of 1 is worth in each stage."""
+    last_vote_unit: float
+    """What an integer vote of 1 is worth in the last stage."""
 
 
 def compiled(stages: Stages) -> Program:
@@ -67,7 +66,7 @@ def compiled(stages: Stages) -> Program:
         thresholds=thresholds.astype(np.int32),
         links=np.column_stack(links).astype(np.int32),
         factors=factors,
-        vote_units=units,
+        last_vote_unit=float(units[-1]),
     )
 
 

@@ -9,30 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D, Uint32_2D
-from app.vision.core.integral import integral, tilted_integral
+from app.vision.core.arrays import Float32_1D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
 from app.vision.core.vectors import as_bits, count_bits, load, store, transpose
-from app.vision.detect.viola_jones.layout import Layout, aligned_empty, deal, set_gains
+from app.vision.detect.viola_jones.layout import Band, Layout, aligned_empty, band_of
 from app.vision.detect.viola_jones.program import LANES, Program, stage_votes
 
 _EVEN_LANES = 0x5555
 
 # Rough costs in CPU cycles, which decide when packing pays. They change only the speed.
 _NODE_IN_PLACE, _NODE_PACKED, _PACKING_PER_ENTRY = 20.0, 7.0, 0.22
-
-
-class _Band(NamedTuple):
-    """What is known of an image. A window is named by its index into `gains`."""
-
-    table: Int32_1D
-    pitch: int
-    """Entries from one of the table's lines to the next."""
-    row_pitch: int
-    """Entries from one row of windows to the next."""
-    offsets: Uint32_2D
-    gains: Float32_2D
 
 
 class _Queues(NamedTuple):
@@ -53,29 +40,6 @@ class _Pack(NamedTuple):
     origins: Int64_1D
     gains: Float32_1D
     votes: Int32_1D
-
-
-def scan(grey: Uint8_2D, program: Program, layout: Layout) -> tuple[Int64_2D, Float64_1D]:
-    """The (x, y) of each window that passes every stage, and by how much it passed the last."""
-    step = layout.step
-    rows, columns = (grey.shape[0] - program.height) // step + 1, (grey.shape[1] - program.width) // step + 1
-    blocks = -(-columns // LANES)
-    pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
-    row_pitch = pitch * step * program.tables
-    table = aligned_empty((len(grey) + 2) * row_pitch)  # the spare entries are read only by lanes whose gain is 0
-    sums = integral(grey, False)
-    deal(sums, step, table, 0, pitch, row_pitch)
-    if program.tables == 2:
-        deal(tilted_integral(sums), step, table, step * pitch, pitch, row_pitch)
-    gains = np.zeros((rows, blocks * LANES), np.float32)
-    if program.is_haar:
-        set_gains(sums, integral(grey, True), program.width, program.height, step, gains)
-    else:
-        gains[:, :columns] = 1
-    band = _Band(table, pitch, row_pitch * step, layout.lines * pitch + layout.columns, gains)
-    windows, votes = _passing_windows(program, layout, band)
-    y, x = np.divmod(windows, gains.shape[1])
-    return np.column_stack([x, y]) * step, (votes - program.thresholds[-1]) * program.vote_units[-1]
 
 
 @borrowing
@@ -122,7 +86,7 @@ def _worth_going_on(program: Program, layout: Layout, stage: int, alive: int, co
 
 
 @borrowing
-def _run_row(program: Program, layout: Layout, band: _Band, row: int, queues: _Queues) -> None:
+def _run_row(program: Program, layout: Layout, band: Band, row: int, queues: _Queues) -> None:
     columns, skipped = band.gains.shape[1], 0
     for column in range(0, columns, LANES):
         first = row * columns + column
@@ -143,7 +107,7 @@ def _run_row(program: Program, layout: Layout, band: _Band, row: int, queues: _Q
 
 
 @borrowing
-def _run_pack(program: Program, layout: Layout, band: _Band, first_stage: int, queues: _Queues, pack: _Pack) -> None:
+def _run_pack(program: Program, layout: Layout, band: Band, first_stage: int, queues: _Queues, pack: _Pack) -> None:
     count = min(queues.lengths[first_stage], LANES)
     for lane in range(count):
         pack.windows[lane] = _dequeue(queues, first_stage)
@@ -167,8 +131,9 @@ def _run_pack(program: Program, layout: Layout, band: _Band, first_stage: int, q
 
 
 @kernel
-def _passing_windows(program: Program, layout: Layout, band: _Band) -> tuple[Int64_1D, Int32_1D]:
-    """The windows that pass every stage, and their votes in the last."""
+def scan(grey: Uint8_2D, program: Program, layout: Layout) -> tuple[Int64_2D, Float64_1D]:
+    """The (x, y) of each window that passes every stage, and by how much it passed the last. One window must fit."""
+    band = band_of(grey, program, layout)
     rows, windows, stages = len(band.gains), band.gains.size, len(program.thresholds)
     heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
     queues = _Queues(heads, lengths, np.empty(windows, np.int32), np.empty(windows, np.int32))
@@ -184,8 +149,10 @@ def _passing_windows(program: Program, layout: Layout, band: _Band) -> tuple[Int
         for stage in range(1, stages):  # after every row, while its entries are still in the cache
             while lengths[stage] >= (LANES if row < rows - 1 else 1):
                 _run_pack(program, layout, band, stage, queues, pack)
-    hits, votes = np.empty(lengths[stages], np.int64), np.empty(lengths[stages], np.int32)
-    for hit in range(len(hits)):
-        hits[hit] = _dequeue(queues, stages)
-        votes[hit] = queues.votes[hits[hit]]
-    return hits, votes
+    places, margins = np.empty((lengths[stages], 2), np.int64), np.empty(lengths[stages])
+    for hit in range(len(places)):
+        window = _dequeue(queues, stages)
+        row, column = divmod(window, band.gains.shape[1])
+        places[hit, 0], places[hit, 1] = column * layout.step, row * layout.step
+        margins[hit] = (queues.votes[window] - program.thresholds[-1]) * program.last_vote_unit
+    return places, margins
