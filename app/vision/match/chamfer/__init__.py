@@ -1,0 +1,1 @@
+"""Finding a part by its edges."""

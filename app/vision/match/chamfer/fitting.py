@@ -1,0 +1,201 @@
+"""Moving a pose until the template's edge points lie on the image's edges, and scoring it there.
+
+Each point looks along its normal for an edge that runs the same way. That is the oriented, truncated distance again,
+but between pixels and only where it is wanted, so the fine levels need no edge map.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from app.vision.core.arrays import Float64_1D, Float64_2D, Uint8_2D
+from app.vision.core.kernel import kernel
+from app.vision.core.lanes import borrowing
+from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
+
+U, V, NORMAL_U, NORMAL_V, CONTRAST, CROWDED = range(6)
+"""The columns of a template's edge points: their place from its middle, and whether other edges run beside them."""
+
+REACH_PX = 3
+NO_EDGE = 99.0
+
+_MOST_SLANT = math.tan(math.radians(28))
+_ON_EDGE_PX = 0.5
+_BESIDE_PX = 2 * REACH_PX + 0.5
+_STEPS, _HOPE = 8, 0.2
+
+
+class Rules(NamedTuple):
+    step_px: float
+    """The size of the level's pixels."""
+    settled_px: float
+    least_contrast: float
+    contrast_share: float
+    """An edge counts if it reaches `least_contrast` and this share of the template's own."""
+    keeps_polarity: bool
+    clutter: float
+
+
+@kernel
+def fit(
+    level: Uint8_2D, points: Float64_2D, poses: Float64_2D, floors: Float64_1D, allowed: PoseRange, rules: Rules
+) -> None:
+    """Gauss-Newton on the distances, in place. A pose that is far below its floor is given up."""
+    system, radius = np.empty((4, 5)), 1.0
+    for point in range(len(points)):
+        radius = max(radius, math.hypot(points[point, U], points[point, V]))
+    for row in range(len(poses)):
+        pose = poses[row]
+        for step in range(_STEPS):
+            pose[SCORE] = _measure(level, points, pose, radius, allowed.min_visible, rules, system)
+            if pose[SCORE] < floors[row] - _HOPE / (1 + step * step) or step == _STEPS - 1:
+                break
+            _solve(system, allowed.min_angle < allowed.max_angle, allowed.min_scale < allowed.max_scale)
+            if max(abs(system[0, 4]), abs(system[1, 4]), abs(system[2, 4]), abs(system[3, 4])) < rules.settled_px:
+                break
+            pose[X] += system[0, 4] * rules.step_px
+            pose[Y] += system[1, 4] * rules.step_px
+            turn, zoom = system[2, 4] * rules.step_px / radius / pose[SCALE], system[3, 4] * rules.step_px / radius
+            pose[ANGLE] = min(max(pose[ANGLE] + turn, allowed.min_angle), allowed.max_angle)
+            pose[SCALE] = min(max(pose[SCALE] + zoom, allowed.min_scale), allowed.max_scale)
+        if rules.clutter and pose[SCORE] >= floors[row]:
+            pose[SCORE] -= rules.clutter * _clutter(level, points, pose, rules)
+
+
+@kernel
+def settle(level: Uint8_2D, points: Float64_2D) -> None:
+    """Put a template's points, given in `level`'s pixels, just where `fit` would see them. Lost ones get no contrast."""
+    rules = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0)
+    for row in range(len(points)):
+        x, y, normal_x, normal_y = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
+        offset = _edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
+        points[row, CROWDED] = _edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST] / 2, rules) > 0
+        points[row, U], points[row, V] = x + offset * normal_x, y + offset * normal_y
+        points[row, CONTRAST] *= abs(offset) < 1
+
+
+@borrowing
+def _placed(
+    points: Float64_2D, row: int, pose: Float64_1D, cos: float, sin: float, step_px: float
+) -> tuple[float, float, float, float]:
+    u, v, normal_u, normal_v = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
+    x, y = pose[X] + pose[SCALE] * (cos * u + sin * v), pose[Y] + pose[SCALE] * (cos * v - sin * u)
+    return x / step_px, y / step_px, cos * normal_u + sin * normal_v, cos * normal_v - sin * normal_u
+
+
+@borrowing
+def _measure(
+    level: Uint8_2D,
+    points: Float64_2D,
+    pose: Float64_1D,
+    radius: float,
+    min_visible: float,
+    rules: Rules,
+    system: Float64_2D,
+) -> float:
+    """The score; and in `system`, the normal equations for a move in x and y, a turn and a zoom, all in pixels."""
+    for cell in range(20):
+        system[cell // 5, cell % 5] = 0
+    height, width = level.shape
+    cos, sin, total, judged, outside = math.cos(pose[ANGLE]), math.sin(pose[ANGLE]), 0.0, 0, 0
+    for row in range(len(points)):
+        x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
+        margin = min(x, y, width - 1 - x, height - 1 - y)
+        outside += margin < -1.5
+        if margin < 1.5:
+            continue
+        judged += 1
+        offset = _edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
+        if abs(offset) >= REACH_PX:
+            continue
+        total += min((REACH_PX - abs(offset)) / (REACH_PX - _ON_EDGE_PX), 1)
+        u, v, normal_u, normal_v = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
+        effects = normal_x, normal_y, (v * normal_u - u * normal_v) / radius, (u * normal_u + v * normal_v) / radius
+        weight = 1 / (1 + offset * offset / 2)
+        for one in range(4):
+            system[one, 4] += weight * effects[one] * offset
+            for other in range(4):
+                system[one, other] += weight * effects[one] * effects[other]
+    excess = max(outside / len(points) - (1 - min_visible), 0)
+    return total / max(judged, 0.4 * len(points)) * max(1 - 8 * excess, 0)
+
+
+@borrowing
+def _solve(system: Float64_2D, turns: bool, zooms: bool) -> None:
+    """By Gauss-Jordan, into the last column. Damping holds still whatever the edges leave free, as a disc its turn."""
+    damping = 0.002 * (system[0, 0] + system[1, 1]) + 1e-6
+    for one, is_free in enumerate((True, True, turns, zooms)):
+        system[one, one] += damping if is_free else 1e12
+    for pivot in range(4):
+        for column in range(4, pivot - 1, -1):
+            system[pivot, column] /= system[pivot, pivot]
+        for row in range(4):
+            for column in range(4, pivot - 1 if row != pivot else 4, -1):
+                system[row, column] -= system[row, pivot] * system[pivot, column]
+
+
+@borrowing
+def _clutter(level: Uint8_2D, points: Float64_2D, pose: Float64_1D, rules: Rules) -> float:
+    """The share of points with edges on both sides, where the template has none: there, any outline would fit."""
+    cos, sin, crowded = math.cos(pose[ANGLE]), math.sin(pose[ANGLE]), 0
+    for row in range(len(points)):
+        if not points[row, CROWDED]:
+            x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
+            crowded += _edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules) == 2
+    return crowded / len(points)
+
+
+@borrowing
+def _edges_beside(
+    level: Uint8_2D, x: float, y: float, normal_x: float, normal_y: float, contrast: float, rules: Rules
+) -> int:
+    sides = 0
+    for away in (-_BESIDE_PX, _BESIDE_PX):
+        sides += (
+            _edge_offset(level, x + away * normal_x, y + away * normal_y, normal_x, normal_y, contrast, rules) < NO_EDGE
+        )
+    return sides
+
+
+@kernel
+def _edge_offset(
+    level: Uint8_2D, x: float, y: float, normal_x: float, normal_y: float, contrast: float, rules: Rules
+) -> float:
+    """How far along the normal a like edge is, or `NO_EDGE`. Strong and near ones are preferred.
+
+    An edge crosses every row or every column, so one of them is searched, for peaks of Sobel's gradient.
+    """
+    height, width = level.shape
+    along, across, length, breadth, ahead, aside, normal_along, normal_across = (
+        (x, y, width, height, 1, width, normal_x, normal_y)
+        if abs(normal_x) > abs(normal_y)
+        else (y, x, height, width, width, 1, normal_y, normal_x)
+    )
+    if not (0.5 <= across < breadth - 1.5 and 0 <= along < length):
+        return NO_EDGE
+    lane, first, last = (
+        int(across + 0.5),
+        max(int(along + 0.5) - REACH_PX - 2, 0),
+        min(int(along + 0.5) + REACH_PX + 2, length - 1),
+    )
+    least = 4 * max(rules.least_contrast, rules.contrast_share * contrast)
+    best, best_merit = NO_EDGE, 0.0
+    older_sum = old_sum = older_tilt = old_tilt = before = here = here_across = 0.0
+    for position in range(first, last + 1):
+        at = position * ahead + lane * aside
+        low, middle, high = float(level.flat[at - aside]), float(level.flat[at]), float(level.flat[at + aside])
+        new_sum, new_tilt = low + 2 * middle + high, high - low
+        slope_along, slope_across = new_sum - older_sum, older_tilt + 2 * old_tilt + new_tilt
+        after = slope_along * normal_along + slope_across * normal_across
+        size = here if rules.keeps_polarity else abs(here)
+        is_peak = (position >= first + 4) & (size >= least) & (size >= abs(before)) & (size > abs(after))
+        if is_peak & (abs(here_across) <= _MOST_SLANT * size):
+            peak = position - 2 + (after - before) / (4 * here - 2 * (before + after))
+            offset = (peak - along) * normal_along + (lane - across) * normal_across
+            merit = min(size, 6 * contrast) / (1 + offset * offset / 2)
+            if merit > best_merit:
+                best, best_merit = offset, merit
+        before, here, here_across = here, after, slope_across * normal_along - slope_along * normal_across
+        older_sum, old_sum, older_tilt, old_tilt = old_sum, new_sum, old_tilt, new_tilt
+    return best
