@@ -14,6 +14,7 @@ from app.settings import Settings
 from app.vision.core.arrays import Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
+from app.vision.core.images import Cutout
 from app.vision.core.model import Progress
 from app.vision.core.photos import Photo
 
@@ -45,13 +46,17 @@ def readable_images(files: Sequence[File], settings: Settings, notes: Notes, pro
         def read(colour: bool, scale: float) -> Pixels:
             return ImageFile(name, file.read(), settings).pixels(colour, scale)
 
+        def read_cutout() -> Cutout:
+            return ImageFile(name, file.read(), settings).cutout(True, name)
+
         try:
             check_file_size(name, file.size_bytes, settings)
             image = ImageFile(name, file.read(), settings)
             image.pixels(colour=False, scale=0.1)
         except InputError as error:
             return error.with_traceback(None)
-        return Listed(file.path, Photo(name, image.size.width, image.size.height, read), image.orientation)
+        photo = Photo(name, image.size.width, image.size.height, read, read_cutout=read_cutout)
+        return Listed(file.path, photo, image.orientation)
 
     outcomes = spread(check, candidates)
     for outcome in outcomes:

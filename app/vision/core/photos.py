@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from app.vision.core.arrays import Float64_2D, Pixels
+from app.vision.core.images import Cutout
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,3 +28,9 @@ class Photo:
     """Crowds and difficult objects, which count neither way."""
     is_crop: bool = False
     """From a `pos/` folder, where its one box is the whole photo, or from a `neg/` folder."""
+    read_cutout: Callable[[], Cutout] | None = None
+    """For a file, which may have transparent parts."""
+
+    def cutout(self) -> Cutout:
+        """At full size and in any colour it has, with its alpha as a mask."""
+        return self.read_cutout() if self.read_cutout else Cutout(self.name, self.read(True, 1))

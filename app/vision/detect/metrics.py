@@ -1,13 +1,13 @@
 """How good a detector is, by the rules of Everingham et al., "The PASCAL Visual Object Classes Challenge" (2010)."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Bool_1D, Float64_1D, Int64_1D
+from app.vision.core.arrays import Bool_1D, Float64_1D, Int64_1D, Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import intersections, overlaps
@@ -70,26 +70,43 @@ class Evaluation(Quality):
 
 def evaluate_detector(model: Detector, photos: Sequence[Photo], progress: Progress) -> Evaluation:
     """Score a detector on annotated photos. Boxes of classes that it doesn't know are background."""
+    everything = DetectOptions(threshold=0, limit=_MOST_DETECTIONS)
+
+    def find(image: Pixels) -> Found:
+        return _as_found(detect_objects(image, model, everything), model.labels)
+
+    return evaluate_finder(find, model.labels, model.threshold, model.uses_colour, photos, progress)
+
+
+def evaluate_finder(
+    find: Callable[[Pixels], Found],
+    classes: list[str],
+    threshold: float,
+    in_colour: bool,
+    photos: Sequence[Photo],
+    progress: Progress,
+) -> Evaluation:
+    """`find` gives weak candidates too, each with its place in `classes`."""
     names = {label for photo in photos for label in photo.box_labels}
     if not names:
         raise InputError("The dataset has no boxes to compare detections with; annotate the objects in it.")
-    labels = list(names) if len(names) == len(model.labels) == 1 else model.labels  # "face" may be called "person"
+    labels = list(names) if len(names) == len(classes) == 1 else classes  # "face" may be called "person"
     if names.isdisjoint(labels):
         raise InputError(
             f"The model finds {', '.join(labels)}, but the dataset has {', '.join(sorted(names))}; rename its classes."
         )
-    everything, done = DetectOptions(threshold=0, limit=_MOST_DETECTIONS), count()
+    done = count()
 
     def detect_and_judge(photo: Photo) -> tuple[Judged, float]:
         progress(next(done) / len(photos), "Detecting")
-        image = photo.read(model.uses_colour, 1)
+        image = photo.read(in_colour, 1)
         start = time.perf_counter()
-        answer = detect_objects(image, model, everything)
+        found = find(image)
         seconds = time.perf_counter() - start
-        return judge(photo, _as_found(answer, model.labels), labels), seconds
+        return judge(photo, found, labels), seconds
 
     judged, seconds = zip(*spread(detect_and_judge, photos), strict=True)
-    return summarise(judged, model.labels, model.threshold, float(np.mean(seconds)))
+    return summarise(judged, classes, threshold, float(np.mean(seconds)))
 
 
 def judge(photo: Photo, found: Found, labels: Sequence[str], min_overlap: float = 0.5) -> Judged:

@@ -5,13 +5,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from app.vision.core.images import Cutout
-from app.vision.match.template import TemplateOptions, match_template
+from app.vision.match.template import TemplateOptions, find_templates
 
 ANY_ANGLE = {"min_angle": -180, "max_angle": 180}
 
 
 def find(image, pixels, mask=None, **options):
-    return match_template(image, [Cutout("part", pixels, mask)], TemplateOptions(**options)).matches
+    return find_templates(image, [Cutout("part", pixels, mask)], TemplateOptions(**options)).matches
 
 
 def places(matches):

@@ -5,7 +5,7 @@ from skimage import data
 
 from app.vision.describe.whole.eigen import EigenspaceOptions, train_eigenspace
 from app.vision.match.eigenspace import match_eigenspace
-from app.vision.match.template import TemplateOptions, match_template
+from app.vision.match.template import TemplateOptions, find_templates
 from tests.vision.classify.made_up import no_progress, photo
 
 
@@ -36,15 +36,15 @@ def planted(*things):
 
 def test_every_look_is_found_and_nothing_else(basis):
     scene = planted((30, 100.5, 90.5, 0, 1), (151, 300.5, 200.5, 0, 1), (270, 400.5, 420.5, 0, 1))
-    matches = match_eigenspace(scene, basis, TemplateOptions(), match_template).matches
+    matches = match_eigenspace(scene, basis, TemplateOptions(), find_templates).matches
     found = sorted((match.center.x, match.center.y) for match in matches)
     np.testing.assert_allclose(found, [(100.5, 90.5), (300.5, 200.5), (400.5, 420.5)], atol=0.2)
     assert min(match.score for match in matches) > 0.98
-    assert not match_eigenspace(data.camera(), basis, TemplateOptions(), match_template).matches
+    assert not match_eigenspace(data.camera(), basis, TemplateOptions(), find_templates).matches
 
 
 def test_the_pose_is_not_misled_by_the_look(basis):
     options = TemplateOptions(min_angle=-30, max_angle=30, min_scale=0.9, max_scale=1.4, limit=1)
-    (match,) = match_eigenspace(planted((77, 250.3, 300.8, 17, 1.2)), basis, options, match_template).matches
+    (match,) = match_eigenspace(planted((77, 250.3, 300.8, 17, 1.2)), basis, options, find_templates).matches
     assert (match.center.x, match.center.y, match.angle) == pytest.approx((250.3, 300.8, 17), abs=0.7)
     assert match.scale == pytest.approx(1.2, abs=0.02)

@@ -8,7 +8,7 @@ from skimage import data
 from app.vision.core import cpu
 from app.vision.core.errors import InputError, LimitError
 from app.vision.core.images import Cutout
-from app.vision.match.template import TemplateOptions, match_template
+from app.vision.match.template import TemplateOptions, find_templates
 from tests.vision.match.scenes import ANY_ANGLE, button, find, page_of_words, pasted, places, planted, texture, white
 
 METRICS = ["correlation", "cross-correlation", "squared-difference", "absolute-difference"]
@@ -189,14 +189,14 @@ def test_the_right_caption_ranks_first_and_the_recipes_return_it_alone():
     assert places(find(image, buttons["Send"][8:22, 28:68].copy(), threshold=0.9)) == [(41, 62)]
     for density in (1, 1.5):
         screen, options = cv2.resize(image, None, fx=density, fy=density), TemplateOptions(max_scale=2)
-        matches = match_template(screen, [Cutout(*item) for item in buttons.items()], options).matches
+        matches = find_templates(screen, [Cutout(*item) for item in buttons.items()], options).matches
         assert [match.label for match in sorted(matches, key=lambda match: match.box.y)] == list(buttons)
 
 
 def test_a_small_template_is_found_within_a_large_one():
     image = texture(200, 150)
     templates = [Cutout("dialog", image[20:120, 30:160].copy()), Cutout("icon", image[50:80, 70:100].copy())]
-    assert {match.label for match in match_template(image, templates, TemplateOptions()).matches} == {"dialog", "icon"}
+    assert {match.label for match in find_templates(image, templates, TemplateOptions()).matches} == {"dialog", "icon"}
 
 
 @pytest.mark.parametrize("density", [0.75, 1.5, 2, 3])
@@ -208,7 +208,7 @@ def test_a_screen_of_another_density_is_matched_in_its_own_pixels(density):
 
 def test_the_nearest_miss_is_reported_only_when_nothing_matches():
     def search(image):
-        return match_template(image, [Cutout("part", part)], TemplateOptions())
+        return find_templates(image, [Cutout("part", part)], TemplateOptions())
 
     part = texture(50, 50)
     worn = pasted(part, (texture(20, 50, seed=2), 0, 0))

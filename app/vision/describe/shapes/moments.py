@@ -1,6 +1,6 @@
 """Moments of regions up to the third order, and Hu's invariants.
 
-Hu, "Visual pattern recognition by moment invariants" (1962). A region is a set of pixels, each a point mass at its centre.
+Hu, "Visual pattern recognition by moment invariants" (1962). Each pixel is a point mass at its centre.
 """
 
 import numpy as np

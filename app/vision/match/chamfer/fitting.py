@@ -65,7 +65,7 @@ def fit(
 
 @kernel
 def settle(level: Uint8_2D, points: Float64_2D) -> None:
-    """Put a template's points, given in `level`'s pixels, just where `fit` would see them. Lost ones get no contrast."""
+    """Put a template's points, given in `level`'s pixels, where `fit` would see them. Lost ones get no contrast."""
     rules = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0)
     for row in range(len(points)):
         x, y, normal_x, normal_y = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]

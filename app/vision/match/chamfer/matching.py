@@ -20,6 +20,7 @@ from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.patterns import Pattern, report
 from app.vision.match.pose.poses import Matches, PoseOptions, PoseRange
 from app.vision.match.pose.search import Found, search
+from app.vision.match.stored import Templates, wanted
 
 _FAINTEST_CONTRAST, _CONTRAST_SHARE = 4.0, 0.2
 _SETTLED_PX, _MOST_TOLERANCE_PX = 0.01, 12
@@ -27,7 +28,7 @@ _SETTLED_PX, _MOST_TOLERANCE_PX = 0.01, 12
 
 class ChamferOptions(PoseOptions):
     contrast: float | None = Field(None, ge=1, le=255)
-    """Least step in the image that is an edge, in grey levels; lower it for dim parts. Default: a fifth of the template's."""
+    """Least step that is an edge, in grey levels; lower it for dim parts. Default: a fifth of the template's."""
     tolerance: float | None = Field(None, ge=3, le=100)
     """About how far an edge may stray before it earns nothing, in pixels; lower it to tell like parts apart.
     By default it follows the template's size."""
@@ -37,10 +38,12 @@ class ChamferOptions(PoseOptions):
     """How much it costs to lie among edges that the template lacks; lower it for a wire part on a busy background."""
 
 
-def match_chamfer(image: Uint8_2D, template: Sequence[Cutout], options: ChamferOptions) -> Matches:
+def match_chamfer(
+    image: Uint8_2D, template: Sequence[Cutout], model: Templates | None, options: ChamferOptions
+) -> Matches:
     """Find every copy of a part by its edges, when partly hidden or in any light. The template may be a drawing."""
-    levels = Levels(image)
-    readings = [(pattern, outline) for pattern in map(Pattern.of, template) for outline in outlines_of(pattern)]
+    (patterns, options), levels = wanted(template, model, options), Levels(image)
+    readings = [(pattern, outline) for pattern in patterns for outline in outlines_of(pattern)]
     found = spread(lambda reading: _search(levels, *reading, options), readings)
     return report([pattern for pattern, _ in readings], found, options)
 

@@ -40,7 +40,7 @@ class Outline:
         self.coarsest = self._coarsest() if self.is_usable else 1.0
 
     def at(self, spacing: float) -> Float64_2D:
-        """As seen in pixels of `spacing` times the template's, but measured in its own. See `fitting` for the columns."""
+        """As seen every `spacing` pixels, but measured in the template's own. See `fitting` for the columns."""
         spacing = 1 if self._stroke_px else 2 ** (round(4 * math.log2(max(spacing, 1))) / 4)
         if spacing not in self._points:
             points = self._found(spacing)
@@ -62,7 +62,9 @@ class Outline:
 
     def _found(self, spacing: float) -> Float64_2D:
         margin, middle = math.ceil(_MARGIN_PX * spacing), (np.array(self._grey.shape[::-1]) - 1) / 2
-        padded = np.pad(self._grey, margin, constant_values=255) if self._stroke_px else np.pad(self._grey, margin, "edge")
+        padded = (
+            np.pad(self._grey, margin, constant_values=255) if self._stroke_px else np.pad(self._grey, margin, "edge")
+        )
         if self._shown is None:
             level = Levels(padded).at(spacing)
         else:
@@ -90,6 +92,9 @@ class Outline:
 
 def outlines_of(pattern: Pattern) -> list[Outline]:
     """The ways to read a template. Thin strokes may be a drawing of a part's edges, or a picture of thin strokes."""
+    outlines: list[Outline] = pattern.prepared.get("outlines", [])
+    if outlines:
+        return outlines
     grey, shown = as_grey(pattern.pixels), pattern.shown
     photo = Outline(grey, shown)
     if not photo.is_usable and shown is not None:  # a cut-out of one colour, whose shape is all there is
@@ -102,6 +107,7 @@ def outlines_of(pattern: Pattern) -> list[Outline]:
         raise InputError(
             f"The template '{pattern.name}' has too few edges; crop it with some background round the part."
         )
+    pattern.prepared["outlines"] = outlines
     return outlines
 
 
@@ -125,12 +131,12 @@ def _strokes(grey: Uint8_2D) -> _Strokes | None:
     ink = cv2.absdiff(grey, np.full_like(grey, paper))
     strongest = int(ink.max())
     is_drawn = (ink > strongest // 2).astype(np.uint8)
-    solid = cv2.erode(is_drawn, np.ones((_WIDEST_STROKE_PX + 1,) * 2, np.uint8), borderValue=(0,))  # type: ignore[call-overload]
+    solid = cv2.erode(is_drawn, np.ones((_WIDEST_STROKE_PX + 1,) * 2, np.uint8), borderValue=(0,))
     if strongest < 64 or np.mean(ink > strongest // 10) > 0.35 or solid.sum() > 0.02 * is_drawn.sum():
         return None
     contours, _ = cv2.findContours(is_drawn, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     both_sides_px = sum(cv2.arcLength(contour, closed=True) for contour in contours)
-    return _Strokes(~ink, 2 * int(is_drawn.sum()) / max(both_sides_px, 2))
+    return _Strokes(cv2.bitwise_not(ink), 2 * int(is_drawn.sum()) / max(both_sides_px, 2))
 
 
 def _without_hidden(grey: Uint8_2D, shown: Uint8_2D, spacing: float) -> Uint8_2D:

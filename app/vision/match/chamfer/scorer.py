@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ _NUDGES = 2.0 * np.vstack([np.eye(2, 5), -np.eye(2, 5)])
 _MOST_SCANNED_PIXELS = 25_000_000
 
 
-class Chamfer(NamedTuple):
+@dataclass
+class Chamfer:
     image: Levels
     outline: Outline
     size: tuple[int, int]

@@ -1,13 +1,14 @@
 """From uploaded templates to what is searched for, and from the poses found back to an answer."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from app.vision.core.arrays import Float64_2D, Pixels, Uint8_2D
 from app.vision.core.errors import InputError
+from app.vision.core.geometry import Point
 from app.vision.core.images import Cutout
 from app.vision.match.pose.candidates import uncovered
 from app.vision.match.pose.poses import SCORE, Matches, NearMiss, PoseOptions, as_matches
@@ -22,15 +23,18 @@ class Pattern(NamedTuple):
     shown: Uint8_2D | None
     """255 where a pixel counts, or None if all do."""
     outline: Float64_2D
-    """The corners of the template as uploaded, clockwise from its top-left, measured from the middle of `pixels`."""
+    """The uploaded template's corners, clockwise from its top-left, then its origin: all from `pixels`' middle."""
+    prepared: dict[str, Any]
+    """What each kind of search has made of it, which a stored template keeps for the next request."""
 
     @classmethod
-    def of(cls, template: Cutout) -> "Pattern":
+    def of(cls, template: Cutout, origin: Point | None = None) -> "Pattern":
         name, pixels, alpha = template
         height, width = pixels.shape[:2]
-        corners = np.array([(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)])
+        origin = origin or Point(x=(width - 1) / 2, y=(height - 1) / 2)
+        corners = np.array([(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1), (origin.x, origin.y)])
         if alpha is None:
-            return cls(name, pixels, None, corners - corners[2] / 2)
+            return cls(name, pixels, None, corners - corners[2] / 2, {})
         if not alpha.any():
             raise InputError(f"The template '{name}' is wholly transparent; make the part to look for opaque.")
         # A pixel that is partly transparent takes on its background, which is unknown.
@@ -38,7 +42,7 @@ class Pattern(NamedTuple):
         x, y, columns, rows = cv2.boundingRect(shown)
         pixels, shown = (array[y : y + rows, x : x + columns].copy() for array in (pixels, shown))
         middle = x + (columns - 1) / 2, y + (rows - 1) / 2
-        return cls(name, pixels, None if shown.all() else shown, corners - middle)
+        return cls(name, pixels, None if shown.all() else shown, corners - middle, {})
 
     @property
     def size(self) -> tuple[int, int]:

@@ -105,9 +105,11 @@ def _multiples(step: float, low: float, high: float) -> Float64_1D:
 class Match(Record):
     score: Score
     label: str
-    """The name of the template's file."""
+    """The name of the template's file, or its label in a model."""
     center: Point
     """Where the template's middle lies."""
+    origin: Point
+    """Where a stored template's origin lies: the point to grip or click. Otherwise the same as `center`."""
     angle: float
     """Degrees counter-clockwise."""
     scale: float
@@ -128,22 +130,26 @@ class Matches(Record):
 
 
 def as_matches(poses: Float64_2D, labels: Sequence[str], outlines: Float64_3D) -> list[Match]:
-    """`outlines` holds each template's four corners, measured from the point that its pose places."""
+    """`outlines` holds each template's four corners and its origin, measured from the point that its pose places."""
     cos, sin = poses[:, SCALE] * np.cos(poses[:, ANGLE]), poses[:, SCALE] * np.sin(poses[:, ANGLE])
-    corners = outlines @ np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) + poses[:, None, :ANGLE]
+    points = outlines @ np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) + poses[:, None, :ANGLE]
+    corners = points[:, :4]
     margins = (poses[:, [SCALE]] - 1) / 2  # the box is round the corner pixels, which are `scale` wide
     starts, ends = corners.min(axis=1) - margins, corners.max(axis=1) + margins + 1
     # Rounding well below the accuracy makes exact copies read as whole numbers; adding 0 clears a minus sign.
-    pairs = np.hstack([np.stack([corners.mean(axis=1), starts, ends - starts], axis=1), corners]).round(3) + 0
+    pairs = np.hstack([np.stack([corners.mean(axis=1), starts, ends - starts], axis=1), points]).round(3) + 0
     return [
         Match(
             score=round(pose[SCORE], 5),
             label=label,
             center=Point(x=center[0], y=center[1]),
+            origin=Point(x=origin[0], y=origin[1]),
             angle=round(wrapped_deg(round(math.degrees(pose[ANGLE]), 4)), 4),
             scale=round(pose[SCALE], 5),
             box=Box.from_row(start + extent),
-            corners=[Point(x=x, y=y) for x, y in points],
+            corners=[Point(x=x, y=y) for x, y in placed],
         )
-        for pose, label, (center, start, extent, *points) in zip(poses.tolist(), labels, pairs.tolist(), strict=True)
+        for pose, label, (center, start, extent, *placed, origin) in zip(
+            poses.tolist(), labels, pairs.tolist(), strict=True
+        )
     ]

@@ -1,0 +1,165 @@
+"""Chamfer matching, golden images, calipers, shapes, stereo and tracking, beside OpenCV and scikit-image."""
+
+import io
+
+import cv2
+import numpy as np
+from skimage import data, measure
+
+from benchmarks.inputs import SIZES, decode, jpeg, png, scene, zipped
+from benchmarks.suites.templates import ANY_ANGLE, opencv, posed
+
+
+def difference(fields):
+    """OpenCV 4 `findTransformECC` and a threshold."""
+    image, reference = decode(fields["image"]), decode(fields["reference"])
+    start = np.eye(2, 3, dtype=np.float32)
+    _, warp = cv2.findTransformECC(image, reference, start, cv2.MOTION_EUCLIDEAN, (3, 50, 1e-4))
+    laid = cv2.warpAffine(
+        reference, warp, image.shape[::-1], image.copy(), cv2.WARP_INVERSE_MAP | 1, cv2.BORDER_TRANSPARENT
+    )
+    rows = cv2.connectedComponentsWithStats((cv2.absdiff(image, laid) > 40).astype(np.uint8))[2][1:]
+    return {"defects": rows[rows[:, 4] >= 20].tolist()}
+
+
+def regionprops(fields):
+    """scikit-image `regionprops`."""
+    names = "area bbox centroid perimeter orientation eccentricity axis_major_length axis_minor_length solidity"
+    names += " euler_number moments moments_central moments_hu"
+    regions = measure.regionprops(measure.label(decode(fields["image"]) > 127))
+    return {"shapes": [{name: np.asarray(region[name]).tolist() for name in names.split()} for region in regions]}
+
+
+def profile_line(fields):
+    """scikit-image `profile_line` and the steepest sample."""
+    start, end = ([float(number) for number in fields[key].split(",")][::-1] for key in ("start", "end"))
+    slopes = np.diff(measure.profile_line(decode(fields["image"]), start, end, linewidth=5, order=1))
+    return {"edges": [{"distance": float(np.abs(slopes).argmax() + 0.5)}]}
+
+
+def sgbm(fields):
+    """OpenCV 4 `StereoSGBM`."""
+    matcher = cv2.StereoSGBM_create(0, int(fields["max_disparity"]) + 1, 5, 200, 800, 1, 63, 10, 60, 2)
+    buffer = io.BytesIO()
+    np.savez(buffer, disparity=matcher.compute(decode(fields["image"]), decode(fields["right"])) / np.float32(16))
+    return buffer.getvalue()
+
+
+def chamfer(bench):
+    for side in (64, 96, 200):
+        cases = [posed(SIZES["1920×1080"], side, angle=41 + 97 * k, seed=k) for k in range(4)]
+
+        def note(ours, _, cases=cases):
+            found = [[complex(*match["center"].values()) for match in answer["matches"]] for answer in ours]
+            errors = [
+                min((abs(each - complex(*truth)) for each in centres), default=np.inf)
+                for centres, (_, truth) in zip(found, cases, strict=True)
+            ]
+            return f"worst error {max(errors):.3f} px; the peer searches one angle"
+
+        title = f"Chamfer, any angle, {side} px template, 1920×1080"
+        bench.race(title, "match/chamfer", [request | ANY_ANGLE for request, _ in cases], opencv, note)
+    for name, side in (("200×150", 48), ("12 MP", 200)):
+        bench.race(f"Chamfer, upright, {name}", "match/chamfer", [posed(SIZES[name], side)[0]], opencv)
+
+
+def golden(bench):
+    def note(*sides):
+        return "one faint scratch; defects: {}, peer {}".format(*(len(answers[0]["defects"]) for answers in sides))
+
+    for name, (width, height) in SIZES.items():
+        for colour in (False, True) if name == "1920×1080" else (False,):
+            good = scene(width, height) if colour else cv2.cvtColor(scene(width, height), cv2.COLOR_RGB2GRAY)
+            line = (width // 2, height // 16), (width // 2 + 40, height // 16 + 15)
+            bad = cv2.subtract(good, cv2.line(np.zeros_like(good), *line, (25, 25, 25), 2))
+            warp = cv2.getRotationMatrix2D((width / 2, height / 3), 0.2, 1)
+            bad = cv2.warpAffine(bad, warp, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+            request = {"image": jpeg(cv2.convertScaleAbs(bad, alpha=1.04), 95), "reference": jpeg(good, 95)}
+            title = f"Golden, {'colour' if colour else 'grey'}, {name}"
+            bench.race(
+                title,
+                "match/golden",
+                [request],
+                None if name == "12 MP" else difference,
+                None if name == "12 MP" else note,
+            )
+
+
+def caliper(bench):
+    truths = 200 + np.arange(16) / 16
+    rng, requests = np.random.default_rng(0), []
+    for truth in truths:
+        step = cv2.GaussianBlur(np.tile(60 + 130 * (np.arange(640) + 0.5 - truth).clip(0, 1), (480, 1)), (0, 0), 0.8)
+        image = np.rint(step + rng.normal(0, 2, step.shape)).astype(np.uint8)
+        requests.append({"image": jpeg(image, 95), "start": "0,240", "end": "639,240"})
+
+    def note(*sides):
+        ours, theirs = (np.abs([answer["edges"][0]["distance"] for answer in side] - truths).max() for side in sides)
+        return f"worst error {ours:.3f} px; peer {theirs:.2f} px"
+
+    bench.race("Caliper, 640×480", "describe/profile", requests, profile_line, note)
+
+
+def blobs(rng):
+    """A thousand, at 1920×1080."""
+    image = np.zeros((1080, 1920), np.uint8)
+    for cell in range(1000):
+        centre = np.array([cell % 40 * 48 + 24, cell // 40 * 43 + 22])
+        for axes in ((17, rng.integers(3, 9)), (rng.integers(8, 16), 5)):
+            cv2.ellipse(
+                image, centre.tolist(), [int(each) for each in axes], rng.uniform(0, 180), 0, 360, 255, cv2.FILLED
+            )
+    return image
+
+
+def shapes(bench):
+    request = {"image": png(blobs(np.random.default_rng(0)))}
+
+    def note(*sides):
+        return "{} shapes; peer {}".format(*(len(answers[0]["shapes"]) for answers in sides))
+
+    bench.race("Shapes, 1,000 regions", "describe/shapes", [request], regionprops, note)
+    bench.race("Shapes, 1,000 regions, overlay", "describe/shapes", [request | {"output": "overlay"}])
+    bench.race("Structure, 1,000 regions", "describe/structure", [request])
+    if bench.data and bench.wants("Silhouettes, MPEG-7"):
+        model = bench.ours.train("shapes", dataset=zipped(bench.data / "shapes/train"))
+        paths = sorted(bench.data.glob("shapes/test/*/*"))
+
+        def accuracy(ours):
+            right = [answer["scores"][0]["label"] == path.parent.name for answer, path in zip(ours, paths, strict=True)]
+            return f"accuracy {np.mean(right):.3f}"
+
+        requests = [{"image": path.read_bytes(), "model": model} for path in paths]
+        bench.race("Silhouettes, MPEG-7", "classify/image", requests, note=accuracy)
+
+
+def stereo(bench):
+    left, right, truth = data.stereo_motorcycle()
+
+    def note(*sides):
+        shares = (
+            np.mean(np.abs(np.load(io.BytesIO(side[0]))["disparity"] - truth)[np.isfinite(truth)] <= 1)
+            for side in sides
+        )
+        return "within a pixel: {:.3f}; peer {:.3f}".format(*shares)
+
+    request = {"image": jpeg(left, 95), "right": jpeg(right, 95), "max_disparity": 63, "output": "npz"}
+    bench.race("Stereo, Middlebury motorcycle, 741×500", "match/stereo", [request], sgbm, note)
+    larger = {key: jpeg(cv2.resize(view, (1920, 1080))) for key, view in (("image", left), ("right", right))}
+    bench.race("Stereo, 1920×1080", "match/stereo", [request | larger | {"max_disparity": 159}], sgbm)
+
+
+def tracking(bench):
+    def frame(number):
+        warp = cv2.getRotationMatrix2D((100, 60), number, 1 + number / 200)
+        return jpeg(cv2.warpAffine(scene(640, 480), warp, (640, 480)))
+
+    request = {"image": [frame(number) for number in range(30)], "box": "230,70,100,110"}
+    bench.race(
+        "Tracking, 30 frames of 640×480", "match/track", [request], note=lambda ours: f"lost at {ours[0]['lost_at']}"
+    )
+
+
+def run(bench):
+    for rows in (chamfer, golden, caliper, shapes, stereo, tracking):
+        rows(bench)
