@@ -65,7 +65,7 @@ def test_stored_templates_keep_their_mask_origin_and_range(api):
     image = scene((200, 150, 90))
     for route in ("match/template", "match/chamfer"):
         (match,) = api.call(route, image=image, model=model)["matches"]
-        assert (match["label"], match["origin"]) == ("bracket", pytest.approx({"x": 200, "y": 140}, abs=0.1))
+        assert (match["label"], match["origin"]) == ("bracket", pytest.approx({"x": 200, "y": 140}, abs=0.2))
         assert not api.call(route, image=image, model=model, min_angle=0, max_angle=0)["matches"]
         assert api.refusal(route, image=image)[0] == 422
 

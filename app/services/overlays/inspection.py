@@ -48,7 +48,7 @@ def disparity_picture(result: Disparity, scene: Scene) -> Uint8_3D:
     gain = 254 / max(near - far, 1)
     shades = cv2.addWeighted(steps, gain * result.step_px, steps, 0, 1 - gain * far, dtype=cv2.CV_8U).clip(1)
     shades[steps < 0] = 0
-    colours = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO)[..., ::-1].copy()
+    colours = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO).reshape(256, 1, 3)[..., ::-1].copy()
     colours[0] = 0
     return result.steps.model_copy(update={"values": cv2.applyColorMap(shades, colours)}).placed(scene.size)
 
