@@ -10,7 +10,7 @@ right and its height down to the left, and covers 2 * width * height pixels.
 import numpy as np
 
 from app.vision.core.arrays import Array, Int32_1D, Int32_2D, Uint8_1D, Uint8_2D
-from app.vision.core.kernel import inlined, kernel
+from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
 from app.vision.core.vectors import converted, filled, load, running_sums, store
 
@@ -41,8 +41,9 @@ def _sum_along(pixels: Uint8_1D, sums: Int32_1D, squared: bool) -> None:
         sums[x + 1] = sums[x] + (value * value if squared else value)
 
 
-@inlined
-def _summed(grey: Uint8_2D, squared: bool) -> Int32_2D:
+@kernel
+def integral(grey: Uint8_2D, squared: bool) -> Int32_2D:
+    """Entry (y, x) is the sum of the pixels above row y and left of column x, or of their squares."""
     height, width = grey.shape
     table = np.empty((height + 1, width + 1), np.int32)
     along = np.empty(width + 1, np.int32)
@@ -53,17 +54,6 @@ def _summed(grey: Uint8_2D, squared: bool) -> Int32_2D:
         for x in range(width + 1):
             table[y + 1, x] = table[y, x] + along[x]
     return table
-
-
-@kernel
-def integral(grey: Uint8_2D) -> Int32_2D:
-    """Entry (y, x) is the sum of the pixels above row y and left of column x."""
-    return _summed(grey, False)
-
-
-@kernel
-def squares_integral(grey: Uint8_2D) -> Int32_2D:
-    return _summed(grey, True)
 
 
 @kernel

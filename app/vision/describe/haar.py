@@ -102,7 +102,7 @@ def describe_haar(image: Pixels, options: HaarOptions) -> HaarResponses:
             f"That is about {count:,} responses, and the limit is {_MOST_RESPONSES:,}; raise `step`, pick one "
             "`pattern` or set `roi`."
         )
-    table = integral(as_grey(image))
+    table = integral(as_grey(image), False)
     if options.tilted:
         table = tilted_integral(table)
     return HaarResponses(features=spread(lambda name: _response_map(table, name, step, options), names))

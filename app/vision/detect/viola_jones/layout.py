@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint8_2D, Uint32_2D
-from app.vision.core.integral import integral, squares_integral, tilted_integral
+from app.vision.core.integral import integral, tilted_integral
 from app.vision.core.kernel import inlined
 from app.vision.detect.viola_jones.program import LANES, Program
 from app.vision.detect.viola_jones.stages import Stages
 
 LEAST_DEVIATION = 10
 """OpenCV's Haar cascades pass over windows whose grey levels have no greater standard deviation than this."""
+
+_PLAIN, _SQUARED = np.array([False, True])  # Python's own would each compile a copy of `integral` for that constant
 
 
 class Layout(NamedTuple):
@@ -102,12 +104,12 @@ def band_of(grey: Uint8_2D, program: Program, layout: Layout) -> Band:
     pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
     row_pitch = pitch * step * program.tables
     table = aligned_empty((len(grey) + 2) * row_pitch)  # the spare entries are read only by lanes whose gain is 0
-    sums = integral(grey)
+    sums = integral(grey, _PLAIN)
     for index in range(program.tables):
         _deal(tilted_integral(sums) if index else sums, step, table[index * step * pitch :], pitch, row_pitch)
     gains = np.zeros((rows, blocks * LANES), np.float32)
     if program.is_haar:
-        _set_gains(sums, squares_integral(grey), program.width, program.height, step, gains)
+        _set_gains(sums, integral(grey, _SQUARED), program.width, program.height, step, gains)
     else:
         for row in range(rows):
             gains[row, :columns].fill(1)

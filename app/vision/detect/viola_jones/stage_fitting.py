@@ -127,7 +127,7 @@ def _levels(windows: Uint8_3D, pool: HaarTests, lowest: Float32_1D, level_size: 
 def _responses(windows: Uint8_3D, tests: HaarTests) -> Float32_2D:
     """Of shape (windows, features), normalised as the scanner does it."""
     count, height, width = windows.shape
-    upright = integral(windows.reshape(-1, width))  # stacked, since rectangles don't see what is above them
+    upright = integral(windows.reshape(-1, width), False)  # stacked, since rectangles don't see what is above them
     tables = np.stack([upright, tilted_integral(upright)], axis=1).ravel()
     x, y, table = np.moveaxis(tests.look_ups, -1, 0)
     offsets = np.ascontiguousarray((2 * y + table) * (width + 1) + x, np.uint32)
