@@ -18,6 +18,7 @@ from app.vision.describe.whole.fragments import Fragments, fit_fragments
 from app.vision.describe.whole.gist import Gist
 from app.vision.describe.whole.plain import ColourHistogram, HogGrid
 from app.vision.describe.whole.words import BagOfWords, Pyramid, WordsOptions, draw, fit_words
+from app.vision.learn.classifiers.rule import Components
 
 AnyEncoder = Annotated[
     Blend | Fisher | BagOfWords | Gist | HogGrid | Eigenimages | ColourHistogram | Fragments,
@@ -35,8 +36,7 @@ class FeatureOptions(WordsOptions):
     """A stored codebook, whose own `descriptor`, `sampling` and `words` then hold. Default: the shipped one for `auto`
     and `fisher`; `bow` learns its words from the dataset."""
     pyramid: Pyramid = 1
-    components: int = Field(20, ge=1, le=500)
-    """Principal components kept by `pca` features, `manifold` and `principal-curve`; raise it to keep more detail."""
+    components: Components = 20
 
     @property
     def needs_codebook(self) -> bool:
@@ -64,14 +64,14 @@ def encoded(
 def _encoder(
     photos: Sequence[Photo], options: FeatureOptions, codebook: Codebook | None, progress: Progress
 ) -> AnyEncoder:
+    if codebook and any(getattr(options, name) != usual for name, usual in WordsOptions() if name != "seed"):
+        raise InputError(
+            "A stored codebook has its own `descriptor`, `sampling` and `words`. Set them in `train/codebook`, or "
+            "choose `features=bow` with no `codebook`."
+        )
     match options.features:
         case "auto" | "fisher":
             assert codebook
-            if any(getattr(options, name) != usual for name, usual in WordsOptions() if name != "seed"):
-                raise InputError(
-                    "Fisher vectors take `descriptor`, `sampling` and `words` from their codebook; set them in "
-                    "`train/codebook` and name the result as `codebook`, or choose `features=bow`."
-                )
             return Blend(fisher=Fisher(codebook=codebook)) if options.features == "auto" else Fisher(codebook=codebook)
         case "bow":
             words = codebook.words if codebook else fit_words(draw(photos, options, progress), options)

@@ -1,7 +1,7 @@
 """What every decision rule is given, and what it promises."""
 
 from abc import abstractmethod
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,10 @@ RuleName = Literal[
     "nearest", "min-distance", "bayes", "linear", "svm", "mlp", "manifold", "local-pca", "principal-curve"
 ]
 
+Components = Annotated[
+    int, Field(ge=1, le=500, description="Kept by `pca` features, `manifold` and `principal-curve`; raise for detail.")
+]
+
 _MOST_PCA_SAMPLES = 2000
 
 
@@ -23,8 +27,7 @@ class RuleOptions(Options):
     """How to decide from the features. `auto` takes whichever of `linear` and `svm` does better on held-out images."""
     neighbours: int = Field(1, ge=1, le=100)
     """`nearest`: how many of a class's examples to average the distance to; raise it if some labels are wrong."""
-    components: int = Field(20, ge=1, le=500)
-    """Principal components kept by `pca` features, `manifold` and `principal-curve`; raise it to keep more detail."""
+    components: Components = 20
     closed: bool = True
     """`manifold`: whether each class's last view leads back to its first, as on a turntable."""
     clusters: int = Field(3, ge=1, le=64)
