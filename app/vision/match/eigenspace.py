@@ -25,13 +25,17 @@ Chosen = TypeVar("Chosen", bound=PoseOptions)
 
 _NAME = "eigenspace"
 _PROPOSAL_SHARE, _SPARE_PROPOSALS = 0.65, 20
+_LIKENESS_SLACK = 0.9
 _ROUNDS, _SETTLED_PX = 10, 0.02
 
 
 def match_eigenspace(
     image: Pixels, basis: Eigenimages, options: Chosen, match: Callable[[Pixels, list[Cutout], Chosen], Matches]
 ) -> Matches:
-    """The score is a place's correlation with its own reconstruction. `match` finds plain templates."""
+    """The score is a place's correlation with its own reconstruction, lowered if it lacks the usual detail.
+
+    `match` finds plain templates.
+    """
     grey, size = as_grey(image), basis.usual_size
     allowed = PoseRange.of(options, _NAME, size, (grey.shape[1], grey.shape[0]))
     looks = stretched(basis.space.reconstruct(basis.typical).reshape(-1, basis.height, basis.width))
@@ -55,7 +59,7 @@ def _refined(image: Pyramid, basis: Eigenimages, pose: Float64_1D, allowed: Pose
     if allowed.min_angle > -np.inf:  # angles are reported in one turn, and the range may be in another
         middle = (allowed.min_angle + allowed.max_angle) / 2
         pose[ANGLE] = middle + (pose[ANGLE] - middle + np.pi) % (2 * np.pi) - np.pi
-    best = pose
+    best, best_view = pose, np.empty(0, np.float32)
     for _ in range(_ROUNDS):
         cos, sin = pose[SCALE] * np.cos(pose[ANGLE]), pose[SCALE] * np.sin(pose[ANGLE])
         turn = np.array([[cos, sin], [-sin, cos]])
@@ -65,7 +69,7 @@ def _refined(image: Pyramid, basis: Eigenimages, pose: Float64_1D, allowed: Pose
         pose[SCORE] = view @ rebuilt
         if pose is not best and pose[SCORE] <= best[SCORE]:
             break
-        best = pose
+        best, best_view = pose, view
         down, across = np.reshape(np.gradient(view.reshape(basis.height, -1), *pixel_size[::-1]), (2, -1))
         slopes = np.stack(
             [across, down, (across * y - down * x) * allowed.turns, (across * x + down * y) * allowed.zooms]
@@ -78,6 +82,9 @@ def _refined(image: Pyramid, basis: Eigenimages, pose: Float64_1D, allowed: Pose
         angle = np.clip(pose[ANGLE] + step[ANGLE], allowed.min_angle, allowed.max_angle)
         scale = np.clip(pose[SCALE] * (1 + step[SCALE]), allowed.min_scale, allowed.max_scale)
         pose = np.array([*(pose[:2] + turn @ step[:2]), angle, scale, 0])
+    # Many eigenimages can express any smooth patch, but it lacks the detail that the examples share.
+    likeness = float(basis.detail_likeness(np.atleast_2d(best_view))[0]) / basis.usual_likeness
+    best[SCORE] *= min(1, max(0, likeness) / _LIKENESS_SLACK)
     return best
 
 

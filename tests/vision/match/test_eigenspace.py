@@ -48,3 +48,13 @@ def test_the_pose_is_not_misled_by_the_look(basis):
     (match,) = match_eigenspace(planted((77, 250.3, 300.8, 17, 1.2)), basis, options, find_templates).matches
     assert (match.center.x, match.center.y, match.angle) == pytest.approx((250.3, 300.8, 17), abs=0.7)
     assert match.scale == pytest.approx(1.2, abs=0.02)
+
+
+def test_a_smooth_edge_is_no_match_though_the_eigenimages_express_it():
+    ramps = [np.linspace(-1, 1, 25) * slope for slope in np.linspace(-200, 200, 40)]
+    faces = [(0.4 * 255 * data.lfw_subset()[0] + 70 + 0.3 * ramp).astype(np.uint8) for ramp in ramps]
+    basis = train_eigenspace([photo(face) for face in faces], EigenspaceOptions(side=25), no_progress).model.basis
+    scene = np.tile((128 + 100 * np.sin(np.arange(200) / 12)).astype(np.uint8), (80, 1))
+    scene[30:55, 100:125] = faces[3]
+    matches = match_eigenspace(scene, basis, TemplateOptions(), find_templates).matches
+    assert [(round(match.box.x), round(match.box.y)) for match in matches] == [(100, 30)]

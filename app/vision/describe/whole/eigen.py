@@ -3,8 +3,10 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
+import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
@@ -17,6 +19,7 @@ from app.vision.core.options import Options
 from app.vision.core.photos import Photo
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden
+from app.vision.describe.keypoints import unit_rows
 from app.vision.describe.whole.encoder import ENOUGH_PX, Encoder, from_each, some_of
 from app.vision.learn.kmeans import kmeans
 from app.vision.learn.pca import Pca, fit_pca
@@ -38,6 +41,8 @@ class Eigenimages(Encoder):
     space: Pca
     typical: Float32_2D
     """The weights of a few looks that stand for the rest."""
+    usual_likeness: float = Field(gt=0, le=1)
+    """The `detail_likeness` that two in three of its images reach."""
     usual_size: tuple[_Length, _Length]
     """The width and height of the images that it was learned from."""
 
@@ -58,7 +63,24 @@ class Eigenimages(Encoder):
         if not len((space := fit_pca(pixels, components)).axes) or space.total_variance < 1e-9:
             raise InputError("Eigenimages need at least two images that differ in more than exposure.")
         typical = kmeans(space.project(pixels), _TYPICAL_LOOKS).centres
-        return cls(width=width, height=height, space=space, typical=typical, usual_size=usual_size or (width, height))
+        size = usual_size or (width, height)
+        untried = cls(width=width, height=height, space=space, typical=typical, usual_likeness=1, usual_size=size)
+        usual = float(np.quantile(untried.detail_likeness(pixels), 1 / 3).clip(0.01, 1))
+        return untried.model_copy(update={"usual_likeness": usual})
+
+    def detail_likeness(self, pixels: Float32_2D) -> Float32_1D:
+        """For each row of normalised pixels, how its fine detail correlates with that of the likest typical look."""
+        return np.asarray((self._detail(pixels) @ self._typical_detail.T).max(axis=1))
+
+    @cached_property
+    def _typical_detail(self) -> Float32_2D:
+        return self._detail(self.space.reconstruct(self.typical))
+
+    def _detail(self, pixels: Float32_2D) -> Float32_2D:
+        """Square-rooted, so that one strong edge can't stand in for the rest."""
+        images = pixels.reshape(-1, self.height, self.width)
+        bands = [cv2.GaussianBlur(image, (0, 0), 1.2) - cv2.GaussianBlur(image, (0, 0), 1.9) for image in images]
+        return unit_rows(np.copysign(np.sqrt(np.abs(bands)), bands).reshape(len(images), -1))
 
     def thumbnail(self, image: Pixels) -> Uint8_2D:
         return resized(as_grey(image), self.width, self.height)
