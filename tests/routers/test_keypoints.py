@@ -42,7 +42,7 @@ def test_the_homography_maps_template_to_whole_image_under_a_roi(api):
 def test_each_copy_is_one_match(api, transform):
     outlines = [corners(TEMPLATE) * 0.9 + (10, 20), (460, 340) - corners(TEMPLATE) * 0.6]
     photo = photographed(*((TEMPLATE, outline) for outline in outlines))
-    found = matches(api, photo, transform=transform)
+    found = sorted(matches(api, photo, transform=transform), key=lambda match: match["box"]["x"])
     assert [corner_error(match, outline) < 1 for match, outline in zip(found, outlines, strict=True)] == [True, True]
     assert len(matches(api, photo, limit=1)) == 1
 

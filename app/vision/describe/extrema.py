@@ -10,6 +10,7 @@ UNITS_PER_LEVEL = 128
 """Responses are in fixed point, with this many units to a grey level."""
 
 _HALF_SCORE = 12 * UNITS_PER_LEVEL
+_SAMPLED_SHARE = 0.8  # of a peak's height, that its nearest sample is sure to reach
 _MOST_MOVES = 4
 _SETTLED = 0.6  # over a half, or a peak midway between two samples would be passed back and forth
 
@@ -31,14 +32,13 @@ def find_extrema(responses: Int16_3D, window: tuple[int, int, int, int], least: 
     count = 0
     for y in range(top, bottom):
         for layer in range(1, layers - 1):
-            _flag_planar_extrema(responses, layer, y, left, span, np.int16(0.8 * least), flags)
+            _flag_planar_extrema(responses, layer, y, left, span, np.int16(_SAMPLED_SHARE * least), flags)
             for eight in range(len(eights)):
                 if eights[eight]:
                     for at in range(8 * eight, 8 * eight + 8):
                         if flags[at] and _beats_other_layers(responses, layer, y, left + at):
-                            count += _refine(
-                                flat, responses.shape, (layer, y, left + at), least, edge_ratio, found, count
-                            )
+                            start = layer, y, left + at
+                            count += _refine(flat, responses.shape, start, least, edge_ratio, found, count)
     return found[:count].copy()
 
 
@@ -121,6 +121,5 @@ def _derivatives(flat: Int16_1D, at: int, step: int) -> tuple[float, float]:
 
 @borrowing
 def _twist(flat: Int16_1D, at: int, step: int, other: int) -> float:
-    return (
-        float(flat[at + step + other] - flat[at + step - other] - flat[at - step + other] + flat[at - step - other]) / 4
-    )
+    ahead, behind = at + step, at - step
+    return float(flat[ahead + other] - flat[ahead - other] - flat[behind + other] + flat[behind - other]) / 4

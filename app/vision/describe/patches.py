@@ -12,10 +12,10 @@ from app.vision.core.kernel import inlined, kernel
 from app.vision.describe.keypoints import ANGLE, SIZE, X, Y
 from app.vision.describe.scale_space import BASE_SIGMA, LAYERS
 
-BATCH = 128
-
+_BATCH = 128
 _BINS = 36
 _SIDE, _STEP_SIGMAS, _WINDOW_SIGMAS = 12, 0.75, 1.5
+_NEGLIGIBLE_WEIGHT = 0.015
 _RIVAL_SHARE = 0.8
 _MOST_DIRECTIONS = 4
 
@@ -34,7 +34,7 @@ def oriented(levels: Uint16_3D, keypoints: Float32_2D) -> Float32_2D:
 
 def batches(keypoints: Float32_2D) -> list[Float32_2D]:
     """At least one, though it be empty."""
-    return [keypoints[start : start + BATCH] for start in range(0, max(len(keypoints), 1), BATCH)]
+    return [keypoints[start : start + _BATCH] for start in range(0, max(len(keypoints), 1), _BATCH)]
 
 
 @kernel
@@ -42,21 +42,12 @@ def sample_patches(levels: Uint16_3D, keypoints: Float32_2D, side: int, step_sig
     """Of shape (side, side, keypoints), interpolated from the level nearest each keypoint's layer."""
     _, height, width = levels.shape
     count, pixels = len(keypoints), levels.ravel()
-    xs, ys, cosines, sines = (
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-        np.empty(count, np.float32),
-    )
+    xs, ys = keypoints[:, X].copy(), keypoints[:, Y].copy()
+    cosines, sines = np.empty(count, np.float32), np.empty(count, np.float32)
     first_rows = np.empty(count, np.int32)
     for k in range(count):
         step, angle = step_sigmas * BASE_SIGMA * 2 ** (keypoints[k, SIZE] / LAYERS), math.radians(keypoints[k, ANGLE])
-        xs[k], ys[k], cosines[k], sines[k] = (
-            keypoints[k, X],
-            keypoints[k, Y],
-            step * math.cos(angle),
-            step * math.sin(angle),
-        )
+        cosines[k], sines[k] = step * math.cos(angle), step * math.sin(angle)
         first_rows[k] = round(keypoints[k, SIZE]) * height
     patches = np.empty((side, side, count), np.float32)
     starts, uppers, lowers = np.empty(count, np.uint32), np.empty(count, np.uint32), np.empty(count, np.uint32)
@@ -125,12 +116,13 @@ def turns(x: np.float32, y: np.float32) -> np.float32:
 def _face_peaks(
     keypoints: Float32_2D, magnitudes: Float32_2D, directions: Float32_2D, window: Float32_2D
 ) -> Float32_2D:
+    """Make a smoothed histogram of directions for each keypoint, and fit a parabola to each high peak."""
     count = len(keypoints)
     votes = np.zeros((count, _BINS + 2), np.float32)
     for row in range(len(window)):
         for column in range(len(window)):
             weight = window[row, column]
-            for k in range(count if weight > 0.015 else 0):
+            for k in range(count if weight > _NEGLIGIBLE_WEIGHT else 0):
                 sample = np.uint64(column * count + k)
                 direction, vote = directions[row, sample], weight * magnitudes[row, sample]
                 below = np.uint32(direction)
@@ -145,9 +137,7 @@ def _face_peaks(
             ring[at] = votes[k, (at + _BINS - 3) % _BINS]
         highest = np.float32(0)
         for at in range(_BINS + 2):
-            smooth[at] = (
-                ring[at] + ring[at + 4] + np.float32(4) * (ring[at + 1] + ring[at + 3]) + np.float32(6) * ring[at + 2]
-            )
+            smooth[at] = ring[at] + 4 * ring[at + 1] + 6 * ring[at + 2] + 4 * ring[at + 3] + ring[at + 4]
             highest = max(highest, smooth[at])
         room = total + _MOST_DIRECTIONS
         for at in range(_BINS):

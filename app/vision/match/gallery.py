@@ -12,7 +12,7 @@ from app.vision.core.model import Collection, Example
 from app.vision.core.options import Threshold
 from app.vision.core.records import Record
 from app.vision.describe.keypoints import Features, unit_rows
-from app.vision.match.keypoint_search import Search, SearchOptions, check_findable, described, scale_for
+from app.vision.match.keypoint_search import Scales, Search, SearchOptions, check_findable, described, scale_for
 from app.vision.match.keypoints import root_sift
 from app.vision.match.sightings import KeypointMatch, Target
 from app.vision.match.vocabulary import Vocabulary
@@ -98,9 +98,10 @@ def match_gallery(image: Uint8_2D, model: Gallery, options: GalleryOptions) -> G
     """Say which of a gallery's covers, labels, signs or paintings the image shows, and exactly where."""
     length = options.limit + _SPARE_CANDIDATES
     search = Search(Warp(image), model.extract, lambda seen, _: model.shortlist(seen, length), options, has_rivals=True)
-    scales = scale_for(image.size, _QUICK_PIXELS), scale_for(image.size, _FINE_PIXELS)
+    quick = scale_for(image.size, _QUICK_PIXELS)
+    scales = Scales(quick=quick, fine=scale_for(image.size, _FINE_PIXELS), tilted=quick)
     matches = []
-    for sighting in search.run(*scales, steep=options.effort == "thorough"):
+    for sighting in search.run(scales, steep=options.effort == "thorough"):
         example = model.example(sighting.target)
         matches.append(GalleryMatch(id=example.id, label=example.label, metadata=example.metadata, **sighting.fields()))
     return GalleryMatches(matches=matches)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -52,6 +52,14 @@ class SearchOptions(Options):
     seed: Seed = 0
 
 
+class Scales(NamedTuple):
+    """At which the image is seen in each look."""
+
+    quick: float
+    fine: float
+    tilted: float
+
+
 def scale_for(pixels: int, wanted_pixels: int) -> float:
     """No more than 2: enlarging further shows no more keypoints."""
     return min(2.0, math.sqrt(wanted_pixels / pixels))
@@ -89,18 +97,22 @@ class Search:
     has_rivals: bool = False
     """Whether targets compete. Then every sighting is straightened, so that all are scored on equal terms."""
 
-    def run(self, quick_scale: float, fine_scale: float, steep: bool) -> list[Sighting]:
-        """The scales are the image's in the quick look and in the fine one; `steep` adds tilts."""
-        effort, quick = self.options.effort, self.image.scaled(quick_scale)
-        found, sure = self._look(quick, False, [])
-        if effort == "thorough" or (effort == "auto" and not sure):
-            found, _ = self._look(self.image.scaled(fine_scale), True, found)
-        can_tilt = max(quick.pixels.shape) < _MOST_TILTED_ELONGATION * min(quick.pixels.shape)
-        tilts = _TILTS + _STEEP_TILTS if steep else _TILTS
-        for tilt in tilts if can_tilt and self.options.transform != "similarity" else ():
-            if effort == "thorough" or (effort == "auto" and not found):
-                found, _ = self._look(quick.tilted(*tilt), False, found)
+    def run(self, scales: Scales, steep: bool) -> list[Sighting]:
+        """`steep` adds the steepest tilts."""
+        found, sure = self._look(self.image.scaled(scales.quick), False, [])
+        if self._goes_on(sure):
+            found, _ = self._look(self.image.scaled(scales.fine), True, found)
+        shape = self.image.pixels.shape
+        can_tilt = self.options.transform != "similarity" and max(shape) < _MOST_TILTED_ELONGATION * min(shape)
+        if can_tilt and self._goes_on(bool(found)):
+            upright = self.image.scaled(scales.tilted)
+            for tilt in _TILTS + _STEEP_TILTS if steep else _TILTS:
+                if self._goes_on(bool(found)):
+                    found, _ = self._look(upright.tilted(*tilt), False, found)
         return found[: self.options.limit]
+
+    def _goes_on(self, satisfied: bool) -> bool:
+        return self.options.effort == "thorough" or (self.options.effort == "auto" and not satisfied)
 
     def _look(self, warp: Warp, fine: bool, known: list[Sighting]) -> tuple[list[Sighting], bool]:
         """What is known after this look, and whether it saw anything that was sure even before it was tested."""

@@ -14,14 +14,13 @@ from app.vision.describe.orb import OrbOptions, orb
 from app.vision.describe.pca_sift import PatchBasis, PcaSiftOptions, pca_sift
 from app.vision.describe.sift import SiftOptions, sift
 from app.vision.describe.surf import SurfOptions, surf
-from app.vision.match.keypoint_search import Search, SearchOptions, check_findable, described, scale_for
+from app.vision.match.keypoint_search import Scales, Search, SearchOptions, check_findable, described, scale_for
 from app.vision.match.sightings import KeypointMatch, Target
 from app.vision.match.warps import Warp
 
 _FAINT = 1.0  # grey levels; the limit on keypoints sets the real bar, so dim images work too
-_QUICK_PIXELS, _MOST_QUICK_PIXELS = 400_000, 3_000_000
-_FINE_TEMPLATE_PIXELS, _FINE_PIXELS = 1_500_000, 16_000_000
-_QUICK_KEYPOINTS, _FINE_KEYPOINTS = 1200, 3000
+_QUICK_PIXELS, _MOST_QUICK_PIXELS, _FINE_PIXELS = 400_000, 3_000_000, 16_000_000
+_QUICK_TEMPLATE, _FINE_TEMPLATE = (_QUICK_PIXELS, 1200), (1_500_000, 3000)  # pixels and keypoints
 
 
 class KeypointMatchOptions(SearchOptions):
@@ -44,21 +43,19 @@ def match_keypoints(
 
     @cache
     def target(fine: bool) -> Target:
-        scale = scale_for(width * height, _FINE_TEMPLATE_PIXELS if fine else _QUICK_PIXELS)
-        features = described(
-            Warp(template.pixels).scaled(scale), extract, _FINE_KEYPOINTS if fine else _QUICK_KEYPOINTS
-        )
+        pixels, limit = _FINE_TEMPLATE if fine else _QUICK_TEMPLATE
+        scale = scale_for(width * height, pixels)
+        features = described(Warp(template.pixels).scaled(scale), extract, limit)
         if template.mask is not None:
             columns, rows = np.rint(features.keypoints[:, :SIZE]).clip(0, (width - 1, height - 1)).astype(int).T
             features = features.chosen(template.mask[rows, columns] > 127)
         return Target(0, width, height, scale, features)
 
-    # A template cut from such an image is seen at its own scale, as far as is cheap.
-    quick_scale = max(
-        scale_for(image.size, _QUICK_PIXELS), min(target(False).scale, scale_for(image.size, _MOST_QUICK_PIXELS))
-    )
-    search = Search(Warp(image), extract, lambda _, fine: [target(fine)], options)
-    found = search.run(quick_scale, scale_for(image.size, _FINE_PIXELS), steep=True)
+    # A template cut from such an image is best matched at its own scale, as far as that is cheap.
+    least = scale_for(image.size, _QUICK_PIXELS)
+    alike = min(target(False).scale, scale_for(image.size, _MOST_QUICK_PIXELS))
+    scales = Scales(quick=max(least, min(alike, 1)), fine=scale_for(image.size, _FINE_PIXELS), tilted=max(least, alike))
+    found = Search(Warp(image), extract, lambda _, fine: [target(fine)], options).run(scales, steep=True)
     if not found:
         check_findable("template", template.pixels, target(True), extract)
     return KeypointMatches(matches=[KeypointMatch(**sighting.fields()) for sighting in found], template=template.pixels)

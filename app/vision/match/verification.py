@@ -146,16 +146,10 @@ def _linearise(
         u, v = (h[0] * x + h[1] * y + h[2]) * nearness, (h[3] * x + h[4] * y + h[5]) * nearness
         miss_u, miss_v, slack = seen[pair, X] - u, seen[pair, Y] - v, 1 + seen[pair, SIZE] / _SLACK_SIZE_PX
         error = math.sqrt(miss_u**2 + miss_v**2) / slack
-        jacobian = (
-            (h[0] - u * h[6]) * nearness,
-            (h[1] - u * h[7]) * nearness,
-            (h[3] - v * h[6]) * nearness,
-            (h[4] - v * h[7]) * nearness,
-        )
+        jacobian = h[0] - u * h[6], h[1] - u * h[7], h[3] - v * h[6], h[4] - v * h[7]  # but for `nearness`
+        scale = seen[pair, SIZE] / stored[pair, SIZE] / nearness
         errors[pair] = math.inf
-        if error < _TOLERANCES_PX[0] and _agrees(
-            jacobian, stored[pair, ANGLE], seen[pair, ANGLE], seen[pair, SIZE] / stored[pair, SIZE]
-        ):
+        if error < _TOLERANCES_PX[0] and _agrees(jacobian, stored[pair, ANGLE], seen[pair, ANGLE], scale):
             errors[pair] = error
             weight = (max(1 - (error / tolerance_px) ** 2, 0) * nearness / slack) ** 2
             of_u, of_v = (x, y, 1.0, 0.0, 0.0, 0.0, -u * x, -u * y), (0.0, 0.0, 0.0, x, y, 1.0, -v * x, -v * y)
@@ -173,6 +167,5 @@ def _agrees(jacobian: tuple[float, float, float, float], stored_deg: float, seen
     right, up = math.cos(math.radians(stored_deg)), math.sin(math.radians(stored_deg))
     turn_deg = math.degrees(math.atan2(uy * right + ux * up, vy * right + vx * up)) - seen_deg
     area_ratio = (ux * vy - uy * vx) / scale**2
-    return (
-        abs((turn_deg + 180) % 360 - 180) < _MOST_TURN_DEG and _MOST_SIZE_RATIO**-2.0 < area_ratio < _MOST_SIZE_RATIO**2
-    )
+    sizes_agree = 1 / _MOST_SIZE_RATIO**2 < area_ratio < _MOST_SIZE_RATIO**2
+    return sizes_agree and abs((turn_deg + 180) % 360 - 180) < _MOST_TURN_DEG
