@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import Field, create_model
+from pydantic import Field
 
+from app.services.fields import extended
 from app.services.rendering import MEDIA_TYPES, PNG, Renderer
 from app.vision.core.model import Model
 from app.vision.core.options import BoxOption, Options
@@ -97,7 +98,7 @@ class Operation:
             fields["bit_depth"] = (_BitDepth, None)
         formats: Any = Literal[("json", *self.outputs)]
         fields["output"] = (formats, Field(self.default_output, description="The format of the answer."))
-        return create_model(f"{self.title}Options", __base__=self.options or Options, **fields)
+        return extended(self.options or Options, f"{self.title}Options", fields)
 
 
 _Roi = Annotated[

@@ -6,11 +6,12 @@ from typing import Annotated, Any, NamedTuple
 
 from fastapi import File, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, create_model, model_validator
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
 from pydantic_core import core_schema
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartParser
 
+from app.services.fields import extended
 from app.vision.core.errors import InputError
 
 MultiPartParser.spool_max_size = 8 << 20  # a photo stays in memory; beyond this, each chunk hops to a thread
@@ -84,7 +85,7 @@ def form_of(options: type[BaseModel], files: Mapping[str, FileField]) -> Any:
                 Field(... if required else None, description=description),
             )
     name = options.__name__.removesuffix("Options") + "Form"
-    return Annotated[create_model(name, __base__=(options, _Form), **fields), File()]
+    return Annotated[extended(options, name, fields, _Form), File()]
 
 
 class StrictRoute(APIRoute):

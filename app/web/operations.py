@@ -5,9 +5,10 @@ from functools import cache
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel
 from starlette.datastructures import UploadFile
 
+from app.services.fields import extended
 from app.services.kinds import kind_names
 from app.services.operation import Operation
 from app.services.operations import OPERATIONS
@@ -57,4 +58,4 @@ def _named_files(field: UploadFile | list[UploadFile] | None) -> list[NamedFile]
 
 @cache
 def _with_image(result: type[Record]) -> type[BaseModel]:
-    return create_model(f"{result.__name__}Answer", __base__=result, image=(Size, ...))
+    return extended(result, f"{result.__name__}Answer", {"image": (Size, ...)})

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, JsonValue, create_model
+from pydantic import Field, JsonValue
 
 from app.services.cards import Name, Whole
 from app.services.datasets.files import Source
 from app.services.datasets.reading import Dataset, read_dataset
+from app.services.fields import extended
 from app.services.kind import Data, Evaluator, Trainer
 from app.services.kinds import KINDS
 from app.services.library import Library
@@ -49,7 +50,7 @@ def training_form(kind: str) -> type[Options]:
     fields: dict[str, Any] = {"name": (Name, ...), "replace": (Replace, False)}
     if TRAINERS[kind].data is not Data.IMAGES:
         fields["classes"] = (Classes, None)
-    return create_model(f"Train{kind.title().replace('-', '')}Options", __base__=TRAINERS[kind].options, **fields)
+    return extended(TRAINERS[kind].options, f"Train{kind.title().replace('-', '')}Options", fields)
 
 
 def training_order(kind: str, form: Any, library: Library) -> Order:

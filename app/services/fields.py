@@ -1,0 +1,12 @@
+"""Adding the service's own fields to a method's options or result."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, create_model
+
+Base = TypeVar("Base", bound=BaseModel)
+
+
+def extended(base: type[Base], name: str, fields: dict[str, Any], *mixins: type[Any]) -> type[Base]:
+    # The class has no source; looking for its docstrings on every route would add a second to start-up.
+    return create_model(name, __base__=(base, *mixins), __cls_kwargs__={"use_attribute_docstrings": False}, **fields)
