@@ -37,11 +37,22 @@ def test_yunet_is_imported_and_served_like_any_detector(api):
     assert status == 422 and "not a YuNet" in detail
 
 
-def test_fragments_are_trained_used_and_pictured(api):
+def cards_zip():
     photos = card_photos()
     files = {f"{photo.name}.png": photo.read(False, 1) for photo in photos}
     files["info.dat"] = "".join(f"{p.name}.png 2 {' '.join(map(str, p.boxes.astype(int).flat))}\n" for p in photos)
-    name = api.train("fragments", dataset=zipped(files), fragments=12, candidates=200, rounds=1)["name"]
+    return zipped(files)
+
+
+def test_the_textbook_trainer_gives_a_cascade_for_opencv(api):
+    form = {"name": "textbook", "method": "viola-jones", "stages": 2}
+    job = api.finished(api.http.post("/v1/train/cascade", files={"dataset": cards_zip()}, data=form).json())
+    assert job["result"]["kind"] == "viola-jones", job
+    assert b"<stageNum>2</stageNum>" in api.call("models/textbook/file?format=opencv", "GET")
+
+
+def test_fragments_are_trained_used_and_pictured(api):
+    name = api.train("fragments", dataset=cards_zip(), fragments=12, candidates=200, rounds=1)["name"]
     truth = np.array([[60, 40, 40, 40]])
     assert overlaps(boxes(api, name, card_scene(50, truth))[:1], truth) > 0.7
     assert api.call(f"models/{name}/picture", "GET").std() > 10
