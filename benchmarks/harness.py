@@ -24,7 +24,7 @@ class Server:
     def __init__(self, http, process=None):
         self.http, self.process = http, process
 
-    def send(self, route, method="POST", headers=None, **fields):
+    def send(self, route, method="POST", /, headers=None, **fields):
         """Bytes and (name, bytes) pairs go as files, and lists as repeated fields."""
         files, data = [], {}
         for field, given in fields.items():
@@ -35,7 +35,7 @@ class Server:
                     data.setdefault(field, []).append(value)
         return self.http.request(method, f"/v1/{route}", files=files or None, data=data or None, headers=headers)
 
-    def call(self, route, method="POST", **fields):
+    def call(self, route, method="POST", /, **fields):
         answer = self.send(route, method, **fields)
         if answer.is_error:
             raise RuntimeError(f"{route}: {answer.status_code} {answer.text[:500]}")

@@ -19,11 +19,11 @@ KEENSIGHT = [sys.executable, "-m", "app"]
 
 
 class Api(Server):
-    def send(self, route, method="POST", headers=None, **fields):
+    def send(self, route, method="POST", /, headers=None, **fields):
         """Arrays go as PNG files, bytes and (name, content) pairs as files, lists as repeated fields."""
         return super().send(route, method, headers, **{field: _sendable(value) for field, value in fields.items()})
 
-    def call(self, route, method="POST", **fields):
+    def call(self, route, method="POST", /, **fields):
         """The answer as JSON, pixels, named arrays or bytes. It must be a success."""
         answer = self.send(route, method, **fields)
         assert answer.is_success, answer.text
@@ -34,7 +34,7 @@ class Api(Server):
             return dict(np.load(io.BytesIO(answer.content)))
         return answer.json() if "json" in media_type else answer.content
 
-    def refusal(self, route, method="POST", **fields):
+    def refusal(self, route, method="POST", /, **fields):
         """The status and the detail. It must be a problem."""
         answer = self.send(route, method, **fields)
         assert answer.headers["content-type"] == "application/problem+json", answer.text
