@@ -33,7 +33,7 @@ def regionprops(fields):
 def profile_line(fields):
     """scikit-image `profile_line` and the steepest sample."""
     start, end = ([float(number) for number in fields[key].split(",")][::-1] for key in ("start", "end"))
-    slopes = np.diff(measure.profile_line(decode(fields["image"]), start, end, linewidth=5, order=1))
+    slopes = np.diff(measure.profile_line(decode(fields["image"]), start, end, linewidth=15, order=1))
     return {"edges": [{"distance": float(np.abs(slopes).argmax() + 0.5)}]}
 
 
@@ -91,13 +91,13 @@ def caliper(bench):
     for truth in truths:
         step = cv2.GaussianBlur(np.tile(60 + 130 * (np.arange(640) + 0.5 - truth).clip(0, 1), (480, 1)), (0, 0), 0.8)
         image = np.rint(step + rng.normal(0, 2, step.shape)).astype(np.uint8)
-        requests.append({"image": jpeg(image, 95), "start": "0,240", "end": "639,240"})
+        requests.append({"image": jpeg(image, 95), "start": "0,240", "end": "639,240", "width": 15})
 
     def note(*sides):
         ours, theirs = (np.abs([answer["edges"][0]["distance"] for answer in side] - truths).max() for side in sides)
         return f"worst error {ours:.3f} px; peer {theirs:.2f} px"
 
-    bench.race("Caliper, 640×480", "describe/profile", requests, profile_line, note)
+    bench.race("Caliper, 15 px wide, noisy 640×480", "describe/profile", requests, profile_line, note)
 
 
 def blobs(rng):

@@ -45,7 +45,7 @@ def test_shapes_are_the_same_with_a_roi_and_as_csv(api):
     (row,) = csv.DictReader(
         api.call("describe/shapes", image=image, mm_per_pixel=2, output="csv").decode().splitlines()
     )
-    assert (int(row["area"]), float(row["area_mm"])) == (whole["area"], 4 * whole["area"])
+    assert (int(row["area"]), float(row["mm_area"])) == (whole["area"], 4 * whole["area"])
 
 
 def test_a_shapes_model_names_scenes_and_whole_images(api):

@@ -1,5 +1,7 @@
 """Drawing silhouettes, their parts and their names, and listing their measurements."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -9,35 +11,40 @@ from app.services.rendering import Scene
 from app.vision.classify.shapes.model import ShapeModel
 from app.vision.classify.shapes.scene import NamedShapes
 from app.vision.core.arrays import Uint8_3D
-from app.vision.describe.shapes.features import Millimetres, Shape, Shapes
+from app.vision.describe.shapes.features import Shape, Shapes
 from app.vision.describe.shapes.structure import Structures
 
 _FONT = cv2.FontFace("sans")
 _MOST_CAPTIONS = 100
 _CELL_PX, _PICTURED_CLASSES, _PICTURED_EXAMPLES = 96, 100, 10
-_NUMBERS = [name for name, field in Shape.model_fields.items() if field.annotation in (int, float)]
 
 
 def draw_shapes(canvas: Uint8_3D, result: Shapes) -> None:
-    pen, marker = Pen(canvas, GREEN, 0.5), Pen(canvas, YELLOW, 0.5)
-    for shape in result.shapes:
-        pen.path(np.array([(vertex["x"], vertex["y"]) for vertex in shape.outline]), closed=True)
-    for shape in result.shapes[:_MOST_CAPTIONS]:
-        marker.cross(shape.centroid.x, shape.centroid.y)
-        pen.caption(shape.box.x, shape.box.y, str(shape.id))
+    pen, marker, origin = Pen(canvas, GREEN, 0.5), Pen(canvas, YELLOW, 0.5), (result.origin.x, result.origin.y)
+    for outline in result.found.outlines:
+        pen.path(outline + origin, closed=True)
+    for row in range(min(result.found.total, _MOST_CAPTIONS)):
+        marker.cross(*(result.found.centroids[row] + origin))
+        left, top = result.found.boxes[row, :2] + origin
+        pen.caption(left, top, str(row + 1))
 
 
 def shape_rows(result: Shapes, _: Scene) -> list[list[object]]:
-    """Every number that a shape has just one of, and Hu's moments."""
-    has_mm = any(shape.mm for shape in result.shapes)
-    places = ["box_x", "box_y", "box_width", "box_height", "centroid_x", "centroid_y"]
-    in_mm = [f"{name}_mm" for name in Millimetres.model_fields] * has_mm
-    rows: list[list[object]] = [[*_NUMBERS, *places, "concavities", *(f"hu{n}" for n in range(1, 8)), *in_mm]]
-    for shape in result.shapes:
-        numbers = [getattr(shape, name) for name in _NUMBERS]
-        rest = *shape.box.row, shape.centroid.x, shape.centroid.y, len(shape.concavities), *shape.hu_moments
-        rows.append([*numbers, *rest, *dict(shape.mm or {}).values()])
-    return rows
+    """A column for each of a shape's numbers, named as `centroid_x` is. Outlines are left out."""
+    rows = [dict(_columns(shape)) for shape in result.shapes]
+    return [list(rows[0]) if rows else ["id"], *(list(row.values()) for row in rows)]
+
+
+def _columns(shape: Shape) -> Iterator[tuple[str, object]]:
+    for name, value in shape.items():
+        if name == "concavities":
+            yield name, len(shape["concavities"])
+        elif isinstance(value, int | float):
+            yield name, value
+        elif isinstance(value, dict):
+            yield from ((part if name.endswith("moments") else f"{name}_{part}", each) for part, each in value.items())
+    yield from zip(("red", "green", "blue"), shape["mean_colour"], strict=True)
+    yield from ((f"hu{number}", value) for number, value in enumerate(shape["hu_moments"], 1))
 
 
 def draw_structures(canvas: Uint8_3D, result: Structures) -> None:

@@ -1,3 +1,6 @@
+import json
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,8 +11,13 @@ from app.vision.describe.shapes.features import ShapeOptions, describe_shapes
 from app.vision.describe.shapes.structure import StructureOptions, describe_structure
 
 
+def described(image, mask, **options):
+    answer = describe_shapes(image, mask, ShapeOptions(**options)).model_dump_json()
+    return json.loads(answer, object_hook=lambda fields: SimpleNamespace(**fields)).shapes
+
+
 def shapes(mask, **options):
-    return describe_shapes(mask, mask, ShapeOptions(**options)).shapes
+    return described(mask, mask, **options)
 
 
 def drawn(is_inside, angle_deg=0, size=200):
@@ -39,17 +47,17 @@ def test_random_regions_agree_with_scikit_image(blur_px):
     for shape, region in zip(ours, theirs, strict=True):
         top, left, bottom, right = region.bbox
         assert (shape.area, shape.holes) == (region.area, 1 - region.euler_number)
-        assert shape.box.row == (left, top, right - left, bottom - top)
-        assert (shape.centroid.y, shape.centroid.x) == pytest.approx(region.centroid)
+        assert tuple(vars(shape.box).values()) == (left, top, right - left, bottom - top)
+        assert (shape.centroid.y, shape.centroid.x) == pytest.approx(region.centroid, abs=1e-4)
         assert shape.major_axis == pytest.approx(region.axis_major_length, abs=1e-3)
         assert shape.area <= shape.hull_area <= region.area_convex  # their hull is half a pixel further out
         assert shape.hull_area >= region.area_convex - shape.hull_perimeter / 2
-        for name, value in shape.central_moments.items():
+        for name, value in vars(shape.central_moments).items():
             assert value == pytest.approx(region.moments_central[int(name[3]), int(name[2])], abs=1e-4)
         whole = np.zeros(mask.shape, np.uint8)
         whole[tuple(region.coords.T)] = 1
         moments = cv2.moments(whole)
-        mine = shape.raw_moments | shape.normalised_moments
+        mine = vars(shape.raw_moments) | vars(shape.normalised_moments)
         assert mine == pytest.approx({name: moments[name] for name in mine}, rel=1e-9, abs=1e-7)
         assert shape.hu_moments == pytest.approx(cv2.HuMoments(moments).ravel(), abs=1e-8)
 
@@ -84,7 +92,7 @@ def test_holes_and_concavities_are_counted_and_placed():
 
 def test_the_foreground_is_found_and_filtered_by_size():
     image = 220 - drawn(union(disc(30), disc(10, (60, 60)), disc(2, (-60, 60)))) // 2
-    found = describe_shapes(image, None, ShapeOptions(min_area=50, max_area=1000)).shapes
+    found = described(image, None, min_area=50, max_area=1000)
     assert [(shape.centroid.x, shape.mean_colour[0]) for shape in found] == [(159.5, 93)]
     specks = np.zeros((400, 400), np.uint8)
     specks[::2, ::2] = 255

@@ -137,6 +137,7 @@ def test_the_mask_moves_with_the_part():
         (shot(plate(), 1, gain=0.4), "darker"),
         (shot(plate(), 1, noise=40), "noisy"),
         (cv2.resize(plate(), None, fx=1.04, fy=1.04)[6:306, 8:408].copy(), "size"),
+        (shot(cv2.GaussianBlur(plate(), (0, 0), 3), 1), "blurred"),
         (plate()[:200], "size"),
     ],
 )

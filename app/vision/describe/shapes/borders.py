@@ -24,7 +24,8 @@ class Border(NamedTuple):
 
     @classmethod
     def of(cls, outline: Int32_2D) -> "Border":
-        corners: Int32_1D = np.sort(cv2.convexHull(outline, returnPoints=False).ravel())
+        corners: Int32_1D = cv2.convexHull(outline, returnPoints=False).ravel()
+        corners.sort()
         hull = outline.take(corners, axis=0)
         hull_area, concavities = _hull_area_and_concavities(outline, corners)
         centre, sides, angle_deg = cv2.minAreaRect(hull)

@@ -1,22 +1,27 @@
 """Blob analysis: the size, shape and moments of each region."""
 
-from typing import Self
+from collections.abc import Iterable
+from typing import Annotated, cast
 
 import numpy as np
-from pydantic import Field, SkipValidation, computed_field
+from pydantic import Field, InstanceOf, computed_field
+from pydantic.json_schema import SkipJsonSchema
+from typing_extensions import TypedDict
 
-from app.vision.core.arrays import Array, Pixels, Uint8_2D
-from app.vision.core.geometry import Box, Point
+from app.vision.core.arrays import Array, Float64_2D, Pixels, Uint8_2D
+from app.vision.core.geometry import Point
 from app.vision.core.options import MillimetresPerPixel
-from app.vision.core.records import Frame, Record
+from app.vision.core.records import Record
 from app.vision.core.regions import mean_colours
-from app.vision.describe.shapes.measures import measure
+from app.vision.core.results import Hidden
+from app.vision.describe.shapes.measures import Measures, measure
 from app.vision.describe.shapes.moments import ORDERS, raw_moments
-from app.vision.describe.shapes.silhouettes import find_silhouettes
+from app.vision.describe.shapes.silhouettes import Silhouettes, find_silhouettes
 from app.vision.segment.result import Vertex
 from app.vision.segment.threshold import ObjectOptions
 
 _MOST_SHAPES = 30_000
+_RAW = ["m00", "m10", "m01", *(f"m{x}{y}" for x, y in ORDERS)]
 _CENTRAL, _NORMALISED = ([f"{kind}{x}{y}" for x, y in ORDERS] for kind in ("mu", "nu"))
 
 
@@ -26,15 +31,25 @@ class ShapeOptions(ObjectOptions):
     mm_per_pixel: MillimetresPerPixel = None
 
 
-class Concavity(Record):
+class Place(TypedDict):
+    x: float
+    y: float
+
+
+class Extent(Place):
+    width: float
+    height: float
+
+
+class Concavity(TypedDict):
     """A bay between the outline and its hull."""
 
     depth: float
     area: float
-    deepest: Point
+    deepest: Vertex
 
 
-class Millimetres(Record):
+class Millimetres(TypedDict):
     area: float
     perimeter: float
     thickness: float
@@ -42,10 +57,10 @@ class Millimetres(Record):
     width: float
 
 
-class Shape(Record):
+class Shape(TypedDict):
     id: int
-    box: Box
-    centroid: Point
+    box: Extent
+    centroid: Place
     area: int
     """The count of its pixels."""
     perimeter: float
@@ -62,7 +77,7 @@ class Shape(Record):
     minor_axis: float
     eccentricity: float
     """Of the ellipse with the same moments."""
-    rectangle_center: Point
+    rectangle_center: Place
     rectangle_angle: float
     length: float
     width: float
@@ -85,66 +100,75 @@ class Shape(Record):
     """With `mm_per_pixel`: the sizes in millimetres, and the area in square millimetres."""
     concavities: list[Concavity]
     """Deepest first."""
+    raw_moments: dict[str, float]
     central_moments: dict[str, float]
     """`mu21` is the sum of x² × y, from the centroid."""
     normalised_moments: dict[str, float]
     hu_moments: list[float]
-    hull: SkipValidation[list[Vertex]]
-    outline: SkipValidation[list[Vertex]]
+    hull: list[Vertex]
+    outline: list[Vertex]
     """Clockwise, and within a pixel of the border."""
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def raw_moments(self) -> dict[str, float]:
-        return raw_moments(self.area, self.centroid.x, self.centroid.y, list(self.central_moments.values()))
-
-    def mapped(self, frame: Frame) -> Self:
-        moved = {
-            name: [{"x": each["x"] + int(frame.x), "y": each["y"] + int(frame.y)} for each in vertices]
-            for name, vertices in (("hull", self.hull), ("outline", self.outline))
-        }
-        return super().mapped(frame).model_copy(update=moved)
 
 
 class Shapes(Record):
-    shapes: list[Shape]
-    """Largest first."""
+    """The shapes are plain dictionaries, made only when asked for: as records they would take longer than measuring."""
+
+    found: Annotated[SkipJsonSchema[InstanceOf[Silhouettes]], Hidden]
+    measures: Annotated[SkipJsonSchema[InstanceOf[Measures] | None], Hidden]
+    colours: Annotated[Float64_2D, Hidden]
+    mm_per_pixel: float | None
+    origin: Annotated[Point, Hidden] = Point(x=0, y=0)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def shapes(self) -> list[Shape]:
+        """Largest first."""
+        if not self.measures:
+            return []
+        numbers, rectangle_centres, borders, central, normalised, hu = self.measures
+        x, y = origin = int(self.origin.x), int(self.origin.y)
+        centroids = self.found.centroids + origin
+        columns = {
+            "id": range(1, self.found.total + 1),
+            "box": _rows(Extent.__annotations__, np.add(self.found.boxes, (x, y, 0, 0))),
+            "centroid": _rows("xy", centroids.round(4)),
+            **{name: (values.round(4) + 0).tolist() for name, values in numbers.items()},
+            "rectangle_center": _rows("xy", (rectangle_centres + origin).round(4)),
+            "mean_colour": self.colours.round(2).tolist(),
+            "mm": _in_millimetres(numbers, self.mm_per_pixel) if self.mm_per_pixel else [None] * self.found.total,
+            "concavities": [_concavities(border.concavities, x, y) for border in borders],
+            "raw_moments": _rows(_RAW, raw_moments(self.found.areas, centroids, central).round()),
+            "central_moments": _rows(_CENTRAL, central.round(4) + 0),
+            "normalised_moments": _rows(_NORMALISED, normalised.round(12) + 0),
+            "hu_moments": hu.tolist(),
+            "hull": [_vertices(border.hull, x, y) for border in borders],
+            "outline": [_vertices(border.polygon, x, y) for border in borders],
+        }
+        return cast(list[Shape], [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
 
 
 def describe_shapes(image: Pixels, mask: Uint8_2D | None, options: ShapeOptions) -> Shapes:
     """Measure each region of a thresholded image, or of a mask: its size, shape, holes, moments and outline."""
     found = find_silhouettes(image, mask, options, options.limit, _MOST_SHAPES)
-    if not found.total:
-        return Shapes(shapes=[])
-    measures, centres, borders, central, normalised, hu = measure(found)
-    scale = options.mm_per_pixel
-    in_mm = [measures[name] * (scale or 1) ** (2 if name == "area" else 1) for name in Millimetres.model_fields]
-    columns = {name: (values.round(4) + 0).tolist() for name, values in measures.items()} | {
-        "id": range(1, found.total + 1),
-        "box": _rows(list(Box.model_fields), found.boxes),
-        "centroid": _rows(["x", "y"], found.centroids),
-        "rectangle_center": _rows(["x", "y"], centres.round(4)),
-        "mean_colour": mean_colours(found.runs, image).round(2).tolist(),
-        "mm": _rows(list(Millimetres.model_fields), np.column_stack(in_mm)) if scale else [None] * found.total,
-        "concavities": [_concavities(border.concavities) for border in borders],
-        "central_moments": _rows(_CENTRAL, central),
-        "normalised_moments": _rows(_NORMALISED, normalised),
-        "hu_moments": hu.tolist(),
-        "hull": [_vertices(border.hull) for border in borders],
-        "outline": [_vertices(border.polygon) for border in borders],
-    }
-    rows = zip(*columns.values(), strict=True)
-    return Shapes.model_validate({"shapes": [dict(zip(columns, row, strict=True)) for row in rows]})
+    measures, colours = measure(found) if found.total else None, mean_colours(found.runs, image)
+    return Shapes(found=found, measures=measures, colours=colours, mm_per_pixel=options.mm_per_pixel)
 
 
-def _rows(names: list[str], table: Array) -> list[dict[str, float]]:
+def _rows(names: Iterable[str], table: Array) -> list[dict[str, float]]:
     return [dict(zip(names, row, strict=True)) for row in table.tolist()]
 
 
-def _vertices(points: Array) -> list[Vertex]:
-    return [{"x": x, "y": y} for x, y in points.tolist()]
+def _in_millimetres(numbers: dict[str, Array], mm_per_pixel: float) -> list[dict[str, float]]:
+    names = Millimetres.__annotations__
+    return _rows(names, np.column_stack([numbers[name] * mm_per_pixel ** (1 + (name == "area")) for name in names]))
 
 
-def _concavities(table: Array) -> list[dict[str, object]]:
-    rows = sorted(table.tolist(), reverse=True)
-    return [{"depth": round(depth, 2), "area": area, "deepest": {"x": x, "y": y}} for depth, area, x, y in rows]
+def _vertices(points: Array, left: int, top: int) -> list[Vertex]:
+    return [{"x": x + left, "y": y + top} for x, y in points.tolist()]
+
+
+def _concavities(table: Array, left: int, top: int) -> list[Concavity]:
+    return [
+        {"depth": round(depth, 2), "area": area, "deepest": {"x": int(x) + left, "y": int(y) + top}}
+        for depth, area, x, y in sorted(table.tolist(), reverse=True)
+    ]

@@ -49,7 +49,7 @@ def measure(found: Silhouettes) -> Measures:
         "width": width,
         "aspect": length / width,
         "rectangularity": np.minimum(found.areas / (length * width), 1),
-        "hull_area": hull_area,
+        "hull_area": hull_area.astype(np.int64),
         "hull_perimeter": hull_perimeter,
         "solidity": np.minimum(found.areas / hull_area, 1),
         "convexity": hull_perimeter / perimeter,

@@ -30,21 +30,17 @@ def central_moments(runs: Runs, centroids: Float64_2D) -> Float64_2D:
     return sums
 
 
-def raw_moments(area: float, x: float, y: float, central: list[float]) -> dict[str, float]:
-    """About the image's origin, from the central ones and the centroid."""
-    xx, xy, yy, xxx, xxy, xyy, yyy = central
-    return {
-        "m00": area,
-        "m10": area * x,
-        "m01": area * y,
-        "m20": xx + area * x * x,
-        "m11": xy + area * x * y,
-        "m02": yy + area * y * y,
-        "m30": xxx + 3 * x * xx + area * x**3,
-        "m21": xxy + y * xx + 2 * x * xy + area * x * x * y,
-        "m12": xyy + x * yy + 2 * y * xy + area * x * y * y,
-        "m03": yyy + 3 * y * yy + area * y**3,
-    }
+def raw_moments(areas: Array, centroids: Array, central: Float64_2D) -> Float64_2D:
+    """About the image's origin: the area, the sums of x and of y, and then as in `ORDERS`."""
+    (x, y), (xx, xy, yy, xxx, xxy, xyy, yyy) = centroids.T, central.T
+    second = xx + areas * x * x, xy + areas * x * y, yy + areas * y * y
+    third = (
+        xxx + 3 * x * xx + areas * x**3,
+        xxy + y * xx + 2 * x * xy + areas * x * x * y,
+        xyy + x * yy + 2 * y * xy + areas * x * y * y,
+        yyy + 3 * y * yy + areas * y**3,
+    )
+    return np.column_stack([areas, areas * x, areas * y, *second, *third])
 
 
 def normalised_moments(central: Float64_2D, areas: Array) -> Float64_2D:

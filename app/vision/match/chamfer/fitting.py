@@ -1,40 +1,20 @@
-"""Moving a pose until the template's edge points lie on the image's edges, and scoring it there.
-
-Each point looks along its normal for an edge that runs the same way. That is the oriented, truncated distance again,
-but between pixels and only where it is wanted, so the fine levels need no edge map.
-"""
+"""Moving a pose until the template's edge points lie on the image's edges, and scoring it there."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from app.vision.core.arrays import Float64_1D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
+from app.vision.match.chamfer.probing import REACH_PX, Rules, edge_offset, edges_beside
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
 U, V, NORMAL_U, NORMAL_V, CONTRAST, CROWDED = range(6)
 """The columns of a template's edge points: their place from its middle, and whether other edges run beside them."""
 
-REACH_PX = 3
-NO_EDGE = 99.0
-
-_MOST_SLANT = math.tan(math.radians(28))
 _ON_EDGE_PX = 0.5
-_BESIDE_PX = 2 * REACH_PX + 0.5
 _STEPS, _HOPE = 8, 0.2
-
-
-class Rules(NamedTuple):
-    step_px: float
-    """The size of the level's pixels."""
-    settled_px: float
-    least_contrast: float
-    contrast_share: float
-    """An edge counts if it reaches `least_contrast` and this share of the template's own."""
-    keeps_polarity: bool
-    clutter: float
 
 
 @kernel
@@ -69,8 +49,8 @@ def settle(level: Uint8_2D, points: Float64_2D) -> None:
     rules = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0)
     for row in range(len(points)):
         x, y, normal_x, normal_y = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
-        offset = _edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
-        points[row, CROWDED] = _edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST] / 2, rules) > 0
+        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
+        points[row, CROWDED] = edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST] / 2, rules) > 0
         points[row, U], points[row, V] = x + offset * normal_x, y + offset * normal_y
         points[row, CONTRAST] *= abs(offset) < 1
 
@@ -106,7 +86,7 @@ def _measure(
         if margin < 1.5:
             continue
         judged += 1
-        offset = _edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
+        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
         if abs(offset) >= REACH_PX:
             continue
         total += min((REACH_PX - abs(offset)) / (REACH_PX - _ON_EDGE_PX), 1)
@@ -142,60 +122,5 @@ def _clutter(level: Uint8_2D, points: Float64_2D, pose: Float64_1D, rules: Rules
     for row in range(len(points)):
         if not points[row, CROWDED]:
             x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
-            crowded += _edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules) == 2
+            crowded += edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules) == 2
     return crowded / len(points)
-
-
-@borrowing
-def _edges_beside(
-    level: Uint8_2D, x: float, y: float, normal_x: float, normal_y: float, contrast: float, rules: Rules
-) -> int:
-    sides = 0
-    for away in (-_BESIDE_PX, _BESIDE_PX):
-        sides += (
-            _edge_offset(level, x + away * normal_x, y + away * normal_y, normal_x, normal_y, contrast, rules) < NO_EDGE
-        )
-    return sides
-
-
-@kernel
-def _edge_offset(
-    level: Uint8_2D, x: float, y: float, normal_x: float, normal_y: float, contrast: float, rules: Rules
-) -> float:
-    """How far along the normal a like edge is, or `NO_EDGE`. Strong and near ones are preferred.
-
-    An edge crosses every row or every column, so one of them is searched, for peaks of Sobel's gradient.
-    """
-    height, width = level.shape
-    along, across, length, breadth, ahead, aside, normal_along, normal_across = (
-        (x, y, width, height, 1, width, normal_x, normal_y)
-        if abs(normal_x) > abs(normal_y)
-        else (y, x, height, width, width, 1, normal_y, normal_x)
-    )
-    if not (0.5 <= across < breadth - 1.5 and 0 <= along < length):
-        return NO_EDGE
-    lane, first, last = (
-        int(across + 0.5),
-        max(int(along + 0.5) - REACH_PX - 2, 0),
-        min(int(along + 0.5) + REACH_PX + 2, length - 1),
-    )
-    least = 4 * max(rules.least_contrast, rules.contrast_share * contrast)
-    best, best_merit = NO_EDGE, 0.0
-    older_sum = old_sum = older_tilt = old_tilt = before = here = here_across = 0.0
-    for position in range(first, last + 1):
-        at = position * ahead + lane * aside
-        low, middle, high = float(level.flat[at - aside]), float(level.flat[at]), float(level.flat[at + aside])
-        new_sum, new_tilt = low + 2 * middle + high, high - low
-        slope_along, slope_across = new_sum - older_sum, older_tilt + 2 * old_tilt + new_tilt
-        after = slope_along * normal_along + slope_across * normal_across
-        size = here if rules.keeps_polarity else abs(here)
-        is_peak = (position >= first + 4) & (size >= least) & (size >= abs(before)) & (size > abs(after))
-        if is_peak & (abs(here_across) <= _MOST_SLANT * size):
-            peak = position - 2 + (after - before) / (4 * here - 2 * (before + after))
-            offset = (peak - along) * normal_along + (lane - across) * normal_across
-            merit = min(size, 6 * contrast) / (1 + offset * offset / 2)
-            if merit > best_merit:
-                best, best_merit = offset, merit
-        before, here, here_across = here, after, slope_across * normal_along - slope_along * normal_across
-        older_sum, old_sum, older_tilt, old_tilt = old_sum, new_sum, old_tilt, new_tilt
-    return best

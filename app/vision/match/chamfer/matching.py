@@ -13,8 +13,8 @@ from pydantic import Field
 from app.vision.core.arrays import Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.images import Cutout
-from app.vision.match.chamfer.fitting import Rules
 from app.vision.match.chamfer.outline import Outline, outlines_of
+from app.vision.match.chamfer.probing import Rules
 from app.vision.match.chamfer.scorer import Chamfer
 from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.patterns import Pattern, report

@@ -11,8 +11,9 @@ import numpy as np
 from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Uint8_2D, Uint8_3D
 from app.vision.core.errors import LimitError
 from app.vision.match.chamfer.closeness import GROUP, closeness_planes, score_map
-from app.vision.match.chamfer.fitting import CONTRAST, NORMAL_U, REACH_PX, Rules, fit
+from app.vision.match.chamfer.fitting import CONTRAST, NORMAL_U, fit
 from app.vision.match.chamfer.outline import MOST_POINTS, Outline, radius_of, thinned
+from app.vision.match.chamfer.probing import REACH_PX, Rules
 from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.poses import SCORE, PoseRange
 from app.vision.match.pose.scorers import Scores
@@ -22,6 +23,7 @@ _SCANNED_POINTS, _FIRST_POINTS, _MIDDLE_POINTS = 64, 40, 96
 _LEVEL_RATIO, _ROUGHLY_PX, _STILL_FITS = 2.2, 0.1, 0.75
 _NEARLY, _GOOD_FIT = 0.05, 0.8
 _NUDGES = 2.0 * np.vstack([np.eye(2, 5), -np.eye(2, 5)])
+_WORK_PER_PIXEL, _WORK_PER_TURNED_PIXEL = 1500, 25  # of making the distance transforms, which all angles share
 _MOST_SCANNED_PIXELS = 25_000_000
 
 
@@ -97,7 +99,7 @@ class _Scanner:
         self._points = points[np.arange(count) * len(points) // count]
         self._points[:, :NORMAL_U] *= scale / step_px
         self.radius = max(radius_of(self._points), 1)
-        self.work = count / 2 + 1500 / (60 if scorer.range.turns else 1)
+        self.work = count / 2 + (_WORK_PER_TURNED_PIXEL if scorer.range.turns else _WORK_PER_PIXEL)
         self._margin = math.ceil(self.radius) + 3
         self._lock = threading.Lock()
         self._prepared: tuple[Uint8_3D, list[_Stage]] | None = None

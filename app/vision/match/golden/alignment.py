@@ -133,22 +133,23 @@ def _bend(levels: list[Landmarks], to_image: Float64_2D, shape: tuple[int, ...])
     spacing_px = max(max(shape) / _KNOTS, _CLOSEST_KNOTS_PX)
     rows, columns = (max(2, round(side / spacing_px) + 1) for side in shape)
     bend = np.zeros((2, rows, columns), np.float32)
-    for level in sorted(levels * 2, key=lambda level: -level.step_px):
+    for level in levels:
         places, (dx, dy) = moved(level.points, to_image), (level.slopes @ to_image[:2, :2].T).T
         down, across = _tents(places[:, 1], shape[0], rows), _tents(places[:, 0], shape[1], columns)
-        errors, weights, _ = level.compare(places + ((down @ bend) * across).sum(axis=2).T)
-        errors = level.evenly_lit(errors, weights)
-        terms = weights * np.array([dx * dx, dx * dy, dy * dy, dx * errors, dy * errors])
-        sums = (down.T * terms[:, None].astype(np.float32)) @ across
-        xx, xy, yy, xe, ye = (cv2.GaussianBlur(each, (3, 3), 0.6).astype(np.float64) for each in sums)
-        damping = 0.05 * (xx + yy) + 0.02 * (xx + yy).mean() + 1e-9
-        xx, yy = xx + damping, yy + damping
-        bend -= np.array([yy * xe - xy * ye, xx * ye - xy * xe]) / (xx * yy - xy * xy)
-        bend = bend.clip(-_MOST_BEND_PX, _MOST_BEND_PX)
+        for _round in range(2):
+            errors, weights, _ = level.compare(places + ((bend.mT @ down.T) * across.T).sum(axis=1).T)
+            errors = level.evenly_lit(errors, weights)
+            terms = weights * np.array([dx * dx, dx * dy, dy * dy, dx * errors, dy * errors])
+            sums = (down.T * terms[:, None].astype(np.float32)) @ across
+            xx, xy, yy, xe, ye = (cv2.GaussianBlur(each, (3, 3), 0.6).astype(np.float64) for each in sums)
+            damping = 0.05 * (xx + yy) + 0.02 * (xx + yy).mean() + 1e-9
+            xx, yy = xx + damping, yy + damping
+            bend -= np.array([yy * xe - xy * ye, xx * ye - xy * xe]) / (xx * yy - xy * xy)
+            bend = bend.clip(-_MOST_BEND_PX, _MOST_BEND_PX)
     return bend.transpose(1, 2, 0)
 
 
 def _tents(positions: Array, length: int, knots: int) -> Array:
     """For each position, the weights that interpolate between knots spread from the first pixel to the last."""
-    in_knots = positions * ((knots - 1) / max(length - 1, 1))
-    return np.asarray((1 - np.abs(in_knots[:, None] - np.arange(knots))).clip(0), np.float32)
+    in_knots = (positions * ((knots - 1) / max(length - 1, 1))).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(in_knots - np.arange(knots, dtype=np.float32)[:, None]), 0).T)

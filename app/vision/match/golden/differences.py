@@ -29,6 +29,8 @@ class Excess(NamedTuple):
     """0 within tolerance; otherwise the difference, with `AT_TOLERANCE` for the tolerance."""
     tolerance: float
     play_px: float
+    sharpness: float
+    """The energy of the image's edges, as a share of the reference's."""
 
 
 class _Surroundings(NamedTuple):
@@ -62,10 +64,12 @@ def excess_of(
     far = cv2.dilate(near, np.ones((_FAR_PX, _FAR_PX), np.uint8))
     contrast = cv2.max(near, cv2.convertScaleAbs(far, alpha=_FAR_SHARE))  # JPEG rings well away from an edge
 
-    rows, columns = scattered(*plane.shape, _SAMPLES)
+    rows, columns = scattered(*plane.shape, min(_SAMPLES, 500 + plane.size // 16))
     counted = learned[rows, columns] < 255
     at = rows[counted], columns[counted]
     by_level = _noise_tolerances(plane, reference, contrast, at) if tolerance is None else np.full(256, tolerance)
+    rises = ((each.most[at] - each.least[at]).astype(np.float64) for each in (seen, expected))
+    seen_energy, expected_energy = (np.square(rise[contrast[at] >= _EDGE_CONTRAST]).sum() + 1e4 for rise in rises)
     if play_px is None:
         play_px = _play_px(seen, expected, contrast, by_level, at)
     if (reach_px := round(play_px)) > 1:
@@ -75,7 +79,7 @@ def excess_of(
     if rim_px := round(play_px + 0.4):  # an edge just outside may stray in
         unseen = np.pad(cv2.threshold(learned, 254, 255, cv2.THRESH_BINARY)[1], 1, constant_values=255)
         values = cv2.subtract(values, cv2.dilate(unseen, np.ones((2 * rim_px + 1,) * 2, np.uint8))[1:-1, 1:-1])
-    return Excess(values, float(np.median(by_level)), play_px)
+    return Excess(values, float(np.median(by_level)), play_px, seen_energy / expected_energy)
 
 
 def _noise_tolerances(plane: Uint8_2D, reference: Uint8_2D, contrast: Uint8_2D, at: tuple[Array, Array]) -> Array:

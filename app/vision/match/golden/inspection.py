@@ -18,6 +18,9 @@ from app.vision.match.golden.model import Golden
 from app.vision.match.golden.pairing import IncomparableError, Pair, Placement, PlacementOptions, paired, size_of
 
 _MOST_TOLERANCE = 24
+_LIGHT_ERROR, _MOST_LIGHT_ERROR = 60, 5
+_JPEG_COLOUR_ERROR = 4
+_LEAST_SHARPNESS = 0.55
 
 
 class GoldenOptions(PlacementOptions):
@@ -82,15 +85,19 @@ def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> In
     inspected = 1 - cv2.countNonZero(pair.ignored) / pair.ignored.size
     if not inspected:
         raise IncomparableError("`mask` hides the whole image; make it white only where differences don't count.")
-    play_px = options.edge_tolerance if options.max_shift else options.edge_tolerance or 0.0
+    play_px = options.edge_tolerance
+    if play_px is None and (pair.alignment.is_exact or not options.max_shift):
+        play_px = 0.0
+    light_error = min(round(_LIGHT_ERROR * pair.light_change), _MOST_LIGHT_ERROR)  # the evening out is never perfect
     seen, expected = spread(planes_of, (pair.seen, pair.expected))
 
     def excess_in(plane: int) -> Excess:
-        least = pair.ignored
+        least = np.maximum(pair.ignored, light_error)
         if learned is not None and plane < len(learned):
             least = cv2.max(least, pair.alignment.laid_over(learned[plane], least.shape))
         if plane:
             least = cv2.dilate(cv2.resize(least, seen[plane].shape[::-1]), np.ones((3, 3), np.uint8))
+            least = least if pair.alignment.is_exact else np.maximum(least, _JPEG_COLOUR_ERROR)
         return excess_of(seen[plane], expected[plane], least, options.tolerance, play_px)
 
     brightness, *colours = spread(excess_in, range(len(seen)))
@@ -102,6 +109,8 @@ def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> In
         in_any = cv2.max(in_any, cv2.resize(in_colour, in_any.shape[::-1], interpolation=cv2.INTER_NEAREST))
     evidence = Evidence(brightness.values, in_any, seen[0], expected[0])
     defects = find_defects(evidence, brightness.play_px, options.threshold, options.min_area, options.limit)
+    if not defects and options.edge_tolerance is None and brightness.sharpness < _LEAST_SHARPNESS:
+        raise IncomparableError("The image is blurred, which would hide defects; focus, or set `edge_tolerance`.")
     return Inspection(
         passed=not defects,
         defects=defects,

@@ -20,7 +20,7 @@ class Landmarks:
     ) -> None:
         self.image, self.reference, self.step_px = image, reference, step_px
         least_slope = _LEAST_SLOPE + noise / step_px
-        found = _across_edges(reference, max(4, round(math.sqrt(reference.size / _CELLS))), 2 * least_slope)
+        found = _across_edges(reference, max(6, round(math.sqrt(reference.size / _CELLS))), 2 * least_slope)
         if ignored is not None:
             x, y = (found[:, :2].astype(int) * step_px).T
             found = found[ignored[y, x] == 0]

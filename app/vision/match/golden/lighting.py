@@ -45,7 +45,7 @@ class Lighting(NamedTuple):
 def fit_lighting(image: Pixels, reference: Pixels, ignored: Uint8_2D) -> Lighting:
     """By least squares, with pixels that disagree weighted out."""
     height, width = image.shape[:2]
-    rows, columns = scattered(height, width, _SAMPLES)
+    rows, columns = scattered(height, width, min(_SAMPLES, 500 + height * width // 64))
     counted = ignored[rows, columns] == 0
     rows, columns = rows[counted], columns[counted]
     gain, tint = np.zeros(_TERMS.shape), np.ones(image.size // (height * width))
@@ -54,6 +54,7 @@ def fit_lighting(image: Pixels, reference: Pixels, ignored: Uint8_2D) -> Lightin
         return Lighting(gain, 0.0, tint, 0.0)
     colours = image[rows, columns][None], reference[rows, columns][None]
     seen, expected = (as_grey(each)[0].astype(np.float64) for each in colours)
+    seen_most, expected_most = (each.reshape(len(rows), -1).max(axis=1) for each in colours)
     waves = (_waves(rows, height)[:, :, None] * _waves(columns, width)[:, None])[:, _TERMS]
     effects = np.column_stack([waves * expected[:, None], np.full(len(rows), 32.0)])
     change = np.zeros(effects.shape[1])
@@ -62,7 +63,8 @@ def fit_lighting(image: Pixels, reference: Pixels, ignored: Uint8_2D) -> Lightin
         relit = expected + effects @ change
         errors = seen - relit.clip(0, 255)
         weights = 1 / (1 + (errors / (2 * MEDIAN_TO_DEVIATION * np.median(np.abs(errors)) + least_scale)) ** 2) ** 2
-        weights[((seen >= 254) & (relit > 255)) | ((seen <= 1) & (relit < 0))] = 0  # clipped, and rightly so
+        is_clipped = (seen_most >= 254) & (relit * expected_most > 255 * expected)  # in some channel, and rightly so
+        weights[is_clipped | ((seen <= 1) & (relit < 0))] = 0
         weighted = effects.T * weights
         # On a plain part only noise tells gain from offset, and it would have all of the light be offset.
         prior = np.diag(
@@ -71,7 +73,7 @@ def fit_lighting(image: Pixels, reference: Pixels, ignored: Uint8_2D) -> Lightin
         change += np.linalg.solve(weighted @ effects + prior, weighted @ errors - prior @ change)
     gain[_TERMS] += change[:-1]
     offset, gains = 32 * float(change[-1]), waves @ gain[_TERMS]
-    usable = (colours[0][0].reshape(len(rows), -1).max(axis=1) < 250) & (expected > 30)
+    usable = (seen_most < 250) & (expected > 30)
     if image.ndim == 3 and usable.any():
         ratios = (colours[0][0] - offset) / (np.abs(gains)[:, None] * colours[1][0] + 1e-3)
         tint = np.median(ratios[usable], axis=0).clip(1 - _MOST_TINT, 1 + _MOST_TINT)

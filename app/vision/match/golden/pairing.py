@@ -21,7 +21,7 @@ _LONGEST_PX = 32_000  # OpenCV's remap
 
 
 class PlacementOptions(Options):
-    max_shift: float = Field(0.1, ge=0, le=0.3)
+    max_shift: float = Field(0.05, ge=0, le=0.3)
     """How far the part may be out of place, as a share of the image's longer side. 0 compares it where it lies."""
     max_turn: float = Field(10, ge=0, le=180)
     """How far the part may be turned, in degrees; 180 accepts any way up."""
@@ -52,6 +52,7 @@ class Pair(NamedTuple):
     ignored: Uint8_2D
     alignment: Alignment
     placement: Placement
+    light_change: float
 
 
 def paired(
@@ -71,15 +72,16 @@ def paired(
         np.zeros(reference.shape[:2], np.uint8) if ignored is None else ignored, image.shape, 255
     )
     hidden = cv2.dilate(cv2.threshold(hidden, 8, 255, cv2.THRESH_BINARY)[1], np.ones((3, 3), np.uint8))
+    light_change = 0.0
     if options.max_light_change and not alignment.is_exact:
         lighting = fit_lighting(image, expected, hidden)
-        if lighting.change > options.max_light_change:
+        if (light_change := lighting.change) > options.max_light_change:
             raise IncomparableError(
                 f"The image is {lighting.change:.0%} brighter or darker than the reference, or shows something else; "
                 "check the light, or raise `max_light_change`."
             )
         image, expected = lighting.applied(image, expected)
-    return Pair(image, expected, hidden, alignment, placement)
+    return Pair(image, expected, hidden, alignment, placement, light_change)
 
 
 def _placement(

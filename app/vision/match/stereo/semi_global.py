@@ -1,7 +1,7 @@
 """Semi-global matching (Hirschmüller, "Stereo processing by semiglobal matching and mutual information", 2008).
 
 The cost is the Hamming distance of 5×5 census codes (Zabih and Woodfill, 1994). We depart from the paper by following
-only the four diagonal paths: a row then depends only on the row before, and 32 pixels advance at once, in bytes.
+only the four diagonal paths: a row then depends only on the row before, and 64 pixels advance at once, in bytes.
 """
 
 import cv2
@@ -16,7 +16,7 @@ from app.vision.core.vectors import Lanes, filled, load, store, where
 SUBPIXELS, UNKNOWN = 16, -16
 MOST_DISPARITIES = 256
 
-_LANES = 32
+_LANES = 64
 _SMALL_STEP, _LARGE_STEP = 9, 38  # with a cost of up to 24, four paths still sum within a byte
 _BAND_ROWS, _RUN_UP_ROWS = 96, 10
 _NEIGHBOURS = np.array([(dy, dx) for dy in range(5) for dx in range(5) if (dy, dx) != (2, 2)])
