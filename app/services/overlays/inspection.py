@@ -32,7 +32,10 @@ def draw_profile(canvas: Uint8_3D, result: Profile) -> None:
     Pen(canvas, YELLOW, 0.5).path([result.start, result.end])
     for edge in result.edges:
         Pen(canvas, GREEN if edge.polarity == "rising" else RED).cross(edge.point.x, edge.point.y)
-    for edge, width in list(zip(result.edges, result.widths, strict=False))[:_MOST_CAPTIONS]:
+    room_px = max(50, max(canvas.shape) / 18)  # for a caption
+    for edge, width in zip(result.edges, result.widths, strict=False):
+        if width.width < room_px and len(result.widths) > 1:
+            continue
         caption = f"{width.width:.2f}" if width.width_mm is None else f"{width.width_mm:.4g} mm"
         Pen(canvas, YELLOW).caption(edge.point.x + 4, edge.point.y + 24, caption)
 
