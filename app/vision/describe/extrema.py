@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Int16_1D, Int16_3D, Uint8_1D
+from app.vision.core.arrays import Float32_2D, Int16_1D, Int16_3D, Int64_1D, Uint8_1D, Uint64_1D
 from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
 
@@ -29,16 +29,14 @@ def find_extrema(responses: Int16_3D, window: tuple[int, int, int, int], least: 
     found = np.empty(((layers - 1) // 2 * (height // 2) * (width // 2) * 2, 5), np.float32)
     flags = np.zeros((span + 7) // 8 * 8, np.uint8)
     eights, flat = flags.view(np.uint64), responses.ravel()
-    count = 0
+    places, count = np.empty(len(flags) + 1, np.int64), 0
     for y in range(top, bottom):
         for layer in range(1, layers - 1):
             _flag_planar_extrema(responses, layer, y, left, span, np.int16(_SAMPLED_SHARE * least), flags)
-            for eight in range(len(eights)):
-                if eights[eight]:
-                    for at in range(8 * eight, 8 * eight + 8):
-                        if flags[at] and _beats_other_layers(responses, layer, y, left + at):
-                            start = layer, y, left + at
-                            count += _refine(flat, responses.shape, start, least, edge_ratio, found, count)
+            for candidate in range(_list_flagged(flags, eights, places)):
+                start = layer, y, left + places[candidate]
+                if _beats_other_layers(responses, *start):
+                    count += _refine(flat, responses.shape, start, least, edge_ratio, found, count)
     return found[:count].copy()
 
 
@@ -57,6 +55,18 @@ def _flag_planar_extrema(
         is_peak = (value > max(max(earlier), least)) & (value >= max(later))
         is_pit = (value < min(min(earlier), np.int16(-least))) & (value <= min(later))
         flags[at] = is_peak | is_pit
+
+
+@borrowing
+def _list_flagged(flags: Uint8_1D, eights: Uint64_1D, places: Int64_1D) -> int:
+    """Fill `places` and give their number. Few flags are set, so they are passed over eight at a time."""
+    count = 0
+    for eight in range(len(eights)):
+        if eights[eight]:
+            for bit in range(8):
+                places[np.uint64(count)] = 8 * eight + bit
+                count += flags[8 * eight + bit]
+    return count
 
 
 @borrowing
