@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.startup import loading
+
 if TYPE_CHECKING:
     from app.services.library import Library
 
@@ -27,7 +29,8 @@ def serve(
     port: int = 8000,
 ) -> None:
     """Start the web service."""
-    from app.commands.serve import serve_http
+    with loading():
+        from app.commands.serve import serve_http
 
     serve_http(host, port)
 
@@ -38,7 +41,8 @@ def run(context: typer.Context, route: Annotated[str | None, typer.Argument(help
 
     `keensight run ROUTE --help` gives a route's options.
     """
-    from app.commands.run import run_route
+    with loading():
+        from app.commands.run import run_route
 
     raise typer.Exit(0 if run_route(route, context.args) else 1)
 
@@ -51,7 +55,8 @@ def train(
 
     `keensight train KIND --help` gives a trainer's options.
     """
-    from app.commands.train import train_model
+    with loading():
+        from app.commands.train import train_model
 
     train_model(kind, context.args)
 
@@ -64,7 +69,8 @@ def evaluate(
     picture: Annotated[Path | None, typer.Option(help="Save the curve or the matrix as this PNG.")] = None,
 ) -> None:
     """Score a model on a dataset, and print the report."""
-    from app.commands.train import evaluate_model
+    with loading():
+        from app.commands.train import evaluate_model
 
     evaluate_model(name, dataset, classes, picture)
 
@@ -72,7 +78,8 @@ def evaluate(
 @cli.command()
 def worker() -> None:
     """Carry out the jobs of servers that share this database and storage, and serve nothing."""
-    from app.commands.serve import work_on_jobs
+    with loading():
+        from app.commands.serve import work_on_jobs
 
     work_on_jobs()
 
@@ -80,7 +87,8 @@ def worker() -> None:
 @cli.command()
 def warm() -> None:
     """Compile the kernels for this CPU now, so that the first start is quick."""
-    from app.services.warmup import compile_kernels
+    with loading():
+        from app.services.warmup import compile_kernels
 
     compile_kernels()
 

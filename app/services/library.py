@@ -51,7 +51,8 @@ class Library:
         self._load_all(list(self._shipped_files))
 
     def load_stored(self) -> None:
-        self._load_all([card.name for card in self.store.cards()])
+        """This also drops from memory whatever another process has erased."""
+        self._load_all(list({*self._loaded, *(card.name for card in self.store.cards())}))
 
     def model(self, name: str, accepts: tuple[type[Model], ...]) -> Model:
         whole = self.whole(name)

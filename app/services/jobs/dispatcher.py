@@ -3,13 +3,14 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from uuid import uuid4
 
 from sqlalchemy import delete, insert, select, update
 
 from app.services.errors import StorageError
 from app.services.jobs.board import JobBoard
-from app.services.jobs.supervisor import supervise
+from app.services.jobs.supervisor import prepare_children, supervise
 from app.services.store.database import database_url
 from app.services.store.schema import executors
 from app.settings import Settings
@@ -20,7 +21,6 @@ _QUEUE = "jobs"
 _WORKFLOW_VERSION = "1"  # DBOS would otherwise derive it from the code, and an upgrade would strand jobs
 _BEAT_S = 1.0
 _DEAD_AFTER_S = 8.0
-_SWEEP_EVERY_S = 3600.0
 
 
 class Dispatcher:
@@ -44,13 +44,23 @@ class Dispatcher:
             self._thread.join()
 
     def _run(self) -> None:
-        from dbos import DBOS, SetWorkflowID  # slow to import, and no request waits for it
+        """DBOS and the children's server take a second and 200 MB, so they wait until there is a job."""
+        while not self._stopping.is_set():
+            with suppress(StorageError):
+                if self._board.count("queued") or self._board.count("running"):
+                    return self._dispatch()
+            self._board.posted.wait(_BEAT_S)
+            self._board.posted.clear()
+
+    def _dispatch(self) -> None:
+        prepare_children()
+        from dbos import DBOS, SetWorkflowID
 
         url = database_url(self._settings, "queue.sqlite").render_as_string(hide_password=False)
         identity = {"executor_id": self._id, "application_version": _WORKFLOW_VERSION}
         DBOS(config={"name": "keensight", "system_database_url": url, "log_level": "ERROR", **identity})  # type: ignore[typeddict-item]
         workflow = DBOS.workflow(name="job", max_recovery_attempts=None)(lambda id: self._see_through(id))
-        queue, swept_at = None, -_SWEEP_EVERY_S
+        queue = None
         while not self._stopping.is_set():
             self._board.posted.clear()
             try:
@@ -65,9 +75,6 @@ class Dispatcher:
                     with SetWorkflowID(id):  # so enqueueing it again changes nothing
                         queue.enqueue(workflow, id)
                     DBOS.wake_queue(_QUEUE)
-                if time.monotonic() - swept_at > _SWEEP_EVERY_S:
-                    swept_at = time.monotonic()
-                    threading.Thread(target=self._board.sweep, name="sweep", daemon=True).start()
             except Exception:
                 log.exception("Jobs can't be dispatched; trying again.")
             self._board.posted.wait(_BEAT_S)

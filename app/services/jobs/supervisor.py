@@ -13,9 +13,17 @@ _POLL_S = 0.1
 # Children fork from a server that has done the imports, which saves each job a second or more.
 _CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 _processes = multiprocessing.get_context("forkserver") if _CAN_FORK else multiprocessing.get_context("spawn")
-_processes.set_forkserver_preload([run_job.__module__])
+_processes.set_forkserver_preload(["app.services.jobs.preload"])
 
 _MOST_KILLS = 3
+
+
+def prepare_children() -> None:
+    """Have the server that they fork from do its imports now."""
+    if _CAN_FORK:
+        from multiprocessing import forkserver
+
+        forkserver.ensure_running()
 
 
 def supervise(settings: Settings, board: JobBoard, id: str, stopping: threading.Event) -> bool:
