@@ -57,8 +57,7 @@ class _HogLearner(Learner[Template]):
         return by_patch[:, REACH_CELLS:-REACH_CELLS, REACH_CELLS:-REACH_CELLS].reshape(len(patches), -1)
 
     def fit(self, lesson: Lesson[Template]) -> Template:
-        cost = self.cost / UNITS**2
-        weights, bias = fit_linear_svm(lesson.positives, lesson.negatives, (cost, cost), lesson.random)
+        weights, bias = fit_linear_svm(lesson.positives, lesson.negatives, self.cost / UNITS**2, lesson.random)
         rows = lesson.window.height // self.recipe.cell_px
         return Template(weights=weights.reshape(rows, -1, CHANNELS), bias=bias)
 

@@ -16,18 +16,17 @@ _PASSES_OVER_SUPPORT = 5
 
 
 def fit_linear_svm(
-    positives: Uint8_2D, negatives: Uint8_2D, costs: tuple[float, float], random: np.random.Generator
+    positives: Uint8_2D, negatives: Uint8_2D, cost: float, random: np.random.Generator
 ) -> tuple[Float32_1D, float]:
-    """Weights and a bias that put positives above 1 and negatives below -1. `costs` is C for each of the two."""
+    """Weights and a bias that put positives above 1 and negatives below -1. `cost` is C."""
     rows = np.concatenate([positives, negatives])
-    counts = len(positives), len(negatives)
-    signs, ridges = np.repeat([1.0, -1.0], counts), np.repeat(0.5 / np.array(costs), counts)
+    signs = np.repeat([1.0, -1.0], [len(positives), len(negatives)])
     centre = np.float32(0.5) * (_sampled_mean(positives) + _sampled_mean(negatives))
     bias_feature = max(1.0, float(np.linalg.norm(positives[0] - centre)) / 2)
     weights, duals = np.zeros(rows.shape[1] + 1, np.float32), np.zeros(len(rows))
     for _ in range(_MOST_PASSES):
         check_deadline()
-        problem = rows, centre, bias_feature, signs, ridges
+        problem = rows, centre, bias_feature, signs, 0.5 / cost
         if _descend(*problem, random.permutation(len(rows)), duals, weights) < _TOLERANCE:
             break
         for _ in range(_PASSES_OVER_SUPPORT):
@@ -45,7 +44,7 @@ def _descend(
     centre: Float32_1D,
     bias_feature: float,
     signs: Float64_1D,
-    ridges: Float64_1D,
+    ridge: float,
     order: Int64_1D,
     duals: Float64_1D,
     weights: Float32_1D,
@@ -59,10 +58,10 @@ def _descend(
             value = np.float32(row[column]) - centre[column]
             margin += weights[column] * value
             length += value * value
-        slope = signs[index] * (margin + weights[-1] * bias_feature) - 1 + ridges[index] * duals[index]
+        slope = signs[index] * (margin + weights[-1] * bias_feature) - 1 + ridge * duals[index]
         if slope < 0 or duals[index] > 0:
             steepest = max(steepest, abs(slope))
-            change = max(-duals[index], -slope / (length + bias_feature**2 + ridges[index]))
+            change = max(-duals[index], -slope / (length + bias_feature**2 + ridge))
             duals[index] += change
             step = np.float32(change * signs[index])
             for column in range(len(row)):

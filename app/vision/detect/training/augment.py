@@ -12,6 +12,8 @@ from app.vision.detect.training.learner import Recipe
 
 GREY_SHARE = 0.08
 """Of the samples of a colour model, so that it works on grey images too."""
+BLURRED_SHARE = 0.4
+"""At the greatest `variation`."""
 
 _MOST_MISFIT = 0.25
 """An object is stretched until the logarithm of its aspect ratio is this near to its window's."""
@@ -31,7 +33,7 @@ def placement(
     zoom *= math.log(recipe.scale_factor) / 2
     scales = np.exp([across - to_width * misfit + zoom, upright + (1 - to_width) * misfit + zoom])
     elongation = max(slot.width / slot.height, slot.height / slot.width)
-    angle = math.radians(30) * variation * turn * abs(turn) ** 0.5 / elongation
+    angle = math.radians(40) * variation * turn * abs(turn) ** 0.5 / elongation
     turned = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     linear = turned @ np.array([[1, 0.15 * variation * shear / elongation], [0, 1]]) * scales
     centre = np.array([window.width + right * recipe.cell_px, window.height + down * recipe.cell_px]) / 2
@@ -40,7 +42,7 @@ def placement(
 
 def weathered(patch: Pixels, window: Window, variation: float, random: np.random.Generator) -> Pixels:
     """Perhaps partly covered, relit, blurred or noisy."""
-    covered, relit, blurred, noisy = random.random(4) < variation * np.array([0.3, 0.7, 0.4, 0.3])
+    covered, relit, blurred, noisy = random.random(4) < variation * np.array([0.3, 0.7, BLURRED_SHARE, 0.3])
     if patch.ndim == 3 and random.random() < GREY_SHARE:
         patch = as_rgb(as_grey(patch))
     if not (covered or relit or blurred or noisy):

@@ -14,7 +14,7 @@ from app.vision.core.photos import Photo
 from app.vision.core.records import Frame
 from app.vision.detect.objects import DetectOptions
 from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes
-from app.vision.detect.training.augment import GREY_SHARE
+from app.vision.detect.training.augment import BLURRED_SHARE, GREY_SHARE
 from app.vision.detect.training.samples import Plan, Samples, apportioned
 from app.vision.detect.training.scenes import pyramid_of
 
@@ -68,7 +68,9 @@ def _mine(
     # Each round searches between the scales of the last, where there are new mistakes to find.
     shift = plan.search.scale_factor ** random.random()
     finest_scale = plan.search.finest_scale(photo.width, photo.height)
-    pyramid = pyramid_of(photo, plan.search.colour and random.random() > GREY_SHARE, finest_scale)
+    # Positives are sometimes grey or blurred, so negatives must be too, or that would be taken for a sign of an object.
+    blur_px = random.uniform(0.6, 1.6) * (random.random() < BLURRED_SHARE * plan.options.variation)
+    pyramid = pyramid_of(photo, plan.search.colour and random.random() > GREY_SHARE, finest_scale, blur_px)
     if detector:
         scales = detector.scales(photo.width, photo.height, DetectOptions())
         hits = detector.hits(pyramid, [scale * shift for scale in scales])

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
+import cv2
 import numpy as np
 
 from app.vision.core.arrays import Pixels
@@ -15,9 +16,11 @@ _SHEET_PX = 512
 _LONGEST_RUN = 10
 
 
-def pyramid_of(photo: Photo, colour: bool, finest_scale: float) -> Pyramid:
+def pyramid_of(photo: Photo, colour: bool, finest_scale: float, blur_px: float = 0) -> Pyramid:
     """In the photo's own coordinates, with the detail that views at `finest_scale` need; always RGB if `colour`."""
     image = photo.read(colour, min(1, 1 / finest_scale))
+    if blur_px:
+        image = cv2.GaussianBlur(image, (0, 0), min(blur_px * finest_scale * image.shape[1] / photo.width, 4))
     return Pyramid(as_rgb(image) if colour else as_grey(image), (photo.width, photo.height))
 
 

@@ -88,11 +88,12 @@ def windows_for(objects: Objects, recipe: Recipe, most_shapes: int, with_context
 
 def search_for(photos: Sequence[Photo], objects: Objects, recipe: Recipe, smallest_px: float, colour: bool) -> Search:
     sides_px = np.array([max(photo.width, photo.height) for photo in photos])[objects.photos]
+    common_px = 0.85 * float(np.percentile(objects.sizes_px, 30))  # enlarging every image is too slow for a rare case
     return Search(
         colour=colour,
         cell_px=recipe.cell_px,
         scale_factor=recipe.scale_factor,
-        first_scale=max(smallest_px / recipe.object_px, 0.7),
+        first_scale=max(smallest_px, min(recipe.object_px, common_px), recipe.object_px / 4) / recipe.object_px,
         first_scale_side_px=float(np.median(sides_px)),
         max_overlap=_usual_overlap(objects),
     )

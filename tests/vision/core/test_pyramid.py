@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from app.vision.core.pyramid import Pyramid, scales_between
+from app.vision.core.records import Frame
+
+
+@pytest.mark.parametrize("scale", [0.5, 1, 1.7, 2, 5.3])
+@pytest.mark.parametrize("reduction", [1, 2])
+def test_a_view_of_a_ramp_shows_where_it_lies(scale, reduction):
+    ramp = np.tile(np.arange(0, 254, reduction, dtype=np.uint8), (120 // reduction, 1))
+    view = Pyramid(ramp, (254, 120)).view(Frame(40, 20, scale), 30, 10)
+    assert view[5] == pytest.approx(40 + (np.arange(30) + 0.5) * scale - reduction / 2, abs=1.5)
+
+
+def test_fine_stripes_shrink_to_grey():
+    stripes = np.tile(np.array([0, 255], np.uint8), (200, 100))
+    assert np.ptp(Pyramid(stripes).view(Frame(0, 0, 3.1), 60, 60)) <= 1
+
+
+def test_scales_include_both_ends_and_may_be_none():
+    assert scales_between(1, 4, 2**0.5) == pytest.approx([1, 2**0.5, 2, 8**0.5, 4])
+    assert scales_between(2, 1.9, 1.1) == []
