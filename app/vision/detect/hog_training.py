@@ -19,7 +19,7 @@ from app.vision.learn.linear_svm import fit_linear_svm
 
 
 class TrainHogOptions(TrainDetectorOptions):
-    cost: float = Field(0.05, ge=1e-4, le=100)
+    cost: float = Field(0.02, ge=1e-4, le=100)
     """The SVM's C; raise it to fit the examples more closely, lower it if some are mislabelled."""
     rounds: int = Field(4, ge=1, le=10)
     """Fits, each but the first with the mistakes of the one before; raise it for fewer false detections."""
@@ -27,14 +27,14 @@ class TrainHogOptions(TrainDetectorOptions):
 
 def train_hog(photos: Sequence[Photo], options: TrainHogOptions, progress: Progress) -> Trained:
     """Train a HOG detector: quick, and good for objects that keep their outline, even from a few dozen boxes."""
-    object_px = float(np.clip(smallest_object_px(photos, options), 24, 56))
-    cell_px = 4 if object_px < 42 else 6
+    object_px = float(np.clip(0.8 * smallest_object_px(photos, options), 24, 56))
+    cell_px = 4 if object_px < 48 else 6
     recipe = Recipe(
         cell_px=cell_px,
         object_px=object_px,
-        context=0.12,
+        context=0.17,
         border_px=REACH_CELLS * cell_px,
-        scale_factor=2 ** (1 / 4),
+        scale_factor=2 ** (1 / 3),
         copies=12,
         most_positives=12_000,
         rounds=options.rounds,

@@ -2,8 +2,7 @@
 
 import math
 from abc import abstractmethod
-from functools import cached_property, partial
-from itertools import product
+from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,15 +14,14 @@ from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Box
 from app.vision.core.images import as_grey
 from app.vision.core.pyramid import Pyramid, scales_between
-from app.vision.core.records import Frame, Record
+from app.vision.core.records import Record
 from app.vision.core.suppression import keepers, peaks, suppress
 from app.vision.detect.objects import DetectOptions, Detector, Found
+from app.vision.detect.tiling import Tile, Tiling, placed
 
 MOST_WINDOWS = 64
 _MOST_SCANNED_PX = 2_000_000_000
 _MOST_HITS = 20_000
-_TILE_PX = 768
-"""A level is scanned in tiles, so that its features fit the cache, and memory doesn't grow with the image."""
 _OUTSIDE_SHARE = 0.15
 """How much of an object may be cut off by the frame."""
 _SAME_PLACE = 0.5
@@ -159,14 +157,19 @@ class SlidingDetector(Detector):
 
     def hits(self, pyramid: Pyramid, scales: list[float]) -> Hits:
         """The best windows at `scales`, before any suppression."""
-        tiles = [
-            (scale, across, down)
-            for scale in scales
-            for across, down in product(self._spans(pyramid.width / scale, 0), self._spans(pyramid.height / scale, 1))
-        ]
-        scan = partial(self._scan_tile, pyramid, 10 * _MOST_HITS // max(len(tiles), 10) + 50)
-        rows = _strongest(np.concatenate([np.empty((0, 5)), *spread(scan, tiles)]), _MOST_HITS)
-        return Hits(rows[:, [0, 1, 3]], rows[:, 2], rows[:, 4].astype(np.int64))
+        tiles = [tile for scale in scales for tile in self._tiling.tiles(pyramid.width, pyramid.height, scale)]
+        most = 10 * _MOST_HITS // max(len(tiles) * len(self.windows), 10) + 50
+
+        def scan(tile: Tile) -> list[Float64_2D]:
+            level = pyramid.view(tile.frame, tile.across.px, tile.down.px)
+            return [_strongest(peaks(margins, self.WEAKEST_MARGIN), most) for margins in self.margins(level)]
+
+        found = [rows for by_window in spread(scan, tiles) for rows in by_window]
+        rows = np.concatenate([np.empty((0, 3)), *found])
+        from_tile, windows = np.divmod(np.arange(len(found)).repeat([len(each) for each in found]), len(self.windows))
+        frames, is_own = placed(rows[:, :2] * self.search.cell_px, tiles, from_tile)
+        best = _strongest(np.column_stack([rows, frames, windows])[is_own], _MOST_HITS)
+        return Hits(best[:, 3:6], best[:, 2], best[:, 6].astype(np.int64))
 
     def _one_each(self, boxes: Float64_2D, margins: Float64_1D, windows: Int64_1D) -> Found:
         """Each object once. Its hits add to its score, and its box is their mean, between the sizes searched."""
@@ -186,51 +189,12 @@ class SlidingDetector(Detector):
         return np.array([(*w.box.row, w.label, w.even_margin, w.margin_unit) for w in self.windows])
 
     @cached_property
-    def _extents_px(self) -> list[tuple[int, int]]:
-        """Across and down: how far a level is padded, and the largest window."""
+    def _tiling(self) -> Tiling:
         cell_px = self.search.cell_px
         padding = (self._table[:, :2] + _OUTSIDE_SHARE * self._table[:, 2:4]).max(axis=0)
+        across, down = (round(px / cell_px) * cell_px for px in padding.tolist())
         largest = max(w.width for w in self.windows), max(w.height for w in self.windows)
-        return [(round(pad / cell_px) * cell_px, side) for pad, side in zip(padding, largest, strict=True)]
-
-    def _spans(self, length_px: float, axis: int) -> list["_Span"]:
-        """A padded level cut along one axis. Spans overlap so that the cuts change no margin and no peak."""
-        cell_px, (padding_px, window_px) = self.search.cell_px, self._extents_px[axis]
-        end_px = round(length_px / cell_px) * cell_px + padding_px
-        count = max(1, math.ceil((length_px - window_px) / max(_TILE_PX, 4 * window_px)))
-        step_px = math.ceil((end_px + padding_px) / count / cell_px) * cell_px
-        overlap_px = (self.REACH_CELLS + 1) * cell_px
-        spans = []
-        for own_px in range(-padding_px, end_px, max(step_px, cell_px)):
-            start_px = max(own_px - overlap_px, -padding_px)
-            stop_px = min(own_px + step_px + window_px + overlap_px, end_px)
-            spans.append(_Span(start_px, stop_px - start_px, own_px, own_px + step_px))
-        return spans
-
-    def _scan_tile(self, pyramid: Pyramid, most: int, tile: tuple[float, "_Span", "_Span"]) -> Float64_2D:
-        """Rows of x, y, margin, scale and window."""
-        scale, across, down = tile
-        frame = Frame(across.start_px * scale, down.start_px * scale, scale)
-        found = [peaks(m, self.WEAKEST_MARGIN) for m in self.margins(pyramid.view(frame, across.px, down.px))]
-        rows = np.empty((sum(map(len, found)), 5))
-        if len(rows):
-            rows[:, :3], rows[:, 3] = np.concatenate(found), scale
-            rows[:, 4] = np.arange(len(found)).repeat([len(each) for each in found])
-            for axis, span in enumerate((across, down)):
-                rows[:, axis] = places_px = rows[:, axis] * self.search.cell_px + span.start_px
-                if span.start_px < span.own_from_px or span.start_px + span.px > span.own_to_px:
-                    rows = rows[(places_px >= span.own_from_px) & (places_px < span.own_to_px)]
-            rows[:, :2] *= scale
-        return _strongest(rows, most)
-
-
-class _Span(NamedTuple):
-    """A tile's extent along one axis of a level, and the part of it where it answers for the windows that start."""
-
-    start_px: int
-    px: int
-    own_from_px: int
-    own_to_px: int
+        return Tiling(cell_px, (across, down), largest, (self.REACH_CELLS + 1) * cell_px)
 
 
 def _strongest(rows: Float64_2D, most: int) -> Float64_2D:

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from app.vision.core.errors import LimitError
 from app.vision.describe.channels import channels
 from app.vision.describe.hog_cells import hog_cells
-from app.vision.detect import sliding
+from app.vision.detect import tiling
 from app.vision.detect.hog_training import TrainHogOptions, train_hog
 from app.vision.detect.objects import DetectOptions, detect_objects
 from app.vision.detect.soft_cascade import VOTE_UNITS
@@ -60,7 +60,7 @@ def test_finds_a_turned_badge_and_its_corners(hog, angle):
 
 def test_tiles_change_no_answer(model, monkeypatch):
     whole = detect(SCENE, model)
-    monkeypatch.setattr(sliding, "_TILE_PX", 10)
+    monkeypatch.setattr(tiling, "_TILE_PX", 10)
     tiled = detect(SCENE, model)
     assert np.allclose([(*d.box.row, d.score) for d in tiled], [(*d.box.row, d.score) for d in whole], atol=0.11)
 

@@ -14,7 +14,9 @@ from app.vision.detect.sliding import MOST_WINDOWS, Search, Window
 from app.vision.detect.training.learner import Recipe, TrainDetectorOptions
 
 _LEAST_SIDE_PX = 4
-_SMALL_PERCENTILE = 10
+_SPECK_PX = 24
+_SMALL_PERCENTILE = 8
+_ALLOWANCE = 0.9
 _SHAPE_TOLERANCE = math.log(1.5)
 """Boxes of one area whose aspect ratios are this far apart have an intersection over union of 0.7."""
 _LONGEST_ASPECT = 24
@@ -73,7 +75,13 @@ def smallest_object_px(photos: Sequence[Photo], options: TrainDetectorOptions) -
     classes = [objects.only(objects.classes == index) for index in np.unique(objects.classes)]
     if options.min_size:
         return options.min_size * min(math.exp(abs(np.median(each.log_aspects)) / 2) for each in classes)
-    return 0.85 * min(float(np.percentile(each.sizes_px, _SMALL_PERCENTILE)) for each in classes)
+    return _ALLOWANCE * min(_small_px(each.sizes_px) for each in classes)
+
+
+def _small_px(sizes_px: Float64_1D) -> float:
+    """Specks count only if they are common, since finding them takes enlarging every image."""
+    is_speck = sizes_px < _SPECK_PX
+    return float(np.percentile(sizes_px if is_speck.mean() > 0.25 else sizes_px[~is_speck], _SMALL_PERCENTILE))
 
 
 def windows_for(objects: Objects, recipe: Recipe, most_shapes: int, with_context: bool) -> list[Window]:
@@ -88,12 +96,11 @@ def windows_for(objects: Objects, recipe: Recipe, most_shapes: int, with_context
 
 def search_for(photos: Sequence[Photo], objects: Objects, recipe: Recipe, smallest_px: float, colour: bool) -> Search:
     sides_px = np.array([max(photo.width, photo.height) for photo in photos])[objects.photos]
-    common_px = 0.85 * float(np.percentile(objects.sizes_px, 30))  # enlarging every image is too slow for a rare case
     return Search(
         colour=colour,
         cell_px=recipe.cell_px,
         scale_factor=recipe.scale_factor,
-        first_scale=max(smallest_px, min(recipe.object_px, common_px), recipe.object_px / 4) / recipe.object_px,
+        first_scale=max(smallest_px / recipe.object_px, 0.25),
         first_scale_side_px=float(np.median(sides_px)),
         max_overlap=_usual_overlap(objects),
     )
