@@ -42,6 +42,7 @@ class HogDetector(SlidingDetector):
     REACH_CELLS: ClassVar[int] = REACH_CELLS
     WEAKEST_MARGIN: ClassVar[float] = -1.1
     MARGIN_NOISE: ClassVar[float] = 0.3
+    SIZE_BONUS: ClassVar[float] = 0.15
 
     @model_validator(mode="after")
     def _templates_fit(self) -> Self:

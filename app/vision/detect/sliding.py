@@ -102,6 +102,8 @@ class SlidingDetector(Detector):
     """Windows at or under this are not even weak candidates."""
     MARGIN_NOISE: ClassVar[float] = 1
     """About how much an object's margin changes from one scale to the next."""
+    SIZE_BONUS: ClassVar[float] = 0
+    """Added to a margin, times the logarithm of the window's size over the least."""
 
     @abstractmethod
     def margins(self, level: Pixels) -> list[Float32_2D]:
@@ -131,7 +133,10 @@ class SlidingDetector(Detector):
         boxes = object_boxes(self.windows, hits)
         allowed = boxes[:, 2:].min(axis=1) >= (options.min_size or 0) - 0.5
         allowed &= boxes[:, 2:].max(axis=1) <= (options.max_size or math.inf) + 0.5
-        found = self._one_each(boxes[allowed], hits.margins[allowed], hits.windows[allowed])
+        # Each size is about as likely for an object, but small windows are many more, and so more often wrong.
+        scales = hits.frames[:, 2] / self.search.finest_scale(pyramid.width, pyramid.height)
+        margins = hits.margins + self.SIZE_BONUS * np.log(scales.clip(1, 4))
+        found = self._one_each(boxes[allowed], margins[allowed], hits.windows[allowed])
         corners = np.hstack([found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
         corners = corners.clip(0, (pyramid.width, pyramid.height) * 2)
         boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(1)

@@ -16,6 +16,9 @@ from app.vision.detect.training.scenes import pyramid_of
 Trial = tuple[SlidingDetector, Photo]
 """A photo, and a detector that never saw it."""
 
+_CROP_PX = 128
+_MISTAKES_BEYOND_CROPS = 4
+"""Crops overstate how common objects are, so each false detection among them stands for several."""
 _TYPICAL_LOG_ODDS = 2.5
 """The median object scores 0.92."""
 
@@ -26,10 +29,13 @@ def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[Slid
     scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*judged, strict=True))[1:])
     log_odds = _logit(scores)
     lowest = float(log_odds.min(initial=0))
+    boxed = [photo for _, photo in trials if len(photo.boxes)]
+    from_crops = np.mean([photo.is_crop or max(photo.width, photo.height) <= _CROP_PX for photo in boxed]) > 0.5
+    counts = np.where(right, 1, _MISTAKES_BEYOND_CROPS if from_crops else 1)
     shifts, units = np.array(
         [
-            _operating_point(log_odds[classes == label], right[classes == label], int((wanted == label).sum()), lowest)
-            for label in range(len(detector.labels))
+            _operating_point(log_odds[rows], right[rows], counts[rows], int((wanted == label).sum()), lowest)
+            for label, rows in enumerate(classes == np.arange(len(detector.labels))[:, None])
         ]
     ).T
     windows = [
@@ -62,7 +68,7 @@ def _try(trial: Trial) -> Judged:
     return judge(photo, detector.find_in(pyramid, DetectOptions()), detector.labels)
 
 
-def _operating_point(log_odds: Float64_1D, right: Bool_1D, wanted: int, lowest: float) -> tuple[float, float]:
+def _operating_point(log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int, lowest: float) -> tuple[float, float]:
     """The threshold with the best F1, and the unit that spreads the right answers' scores above it.
 
     Each detection is counted as blurred over a range of scores, so that the threshold falls in the middle of a gap,
@@ -77,7 +83,7 @@ def _operating_point(log_odds: Float64_1D, right: Bool_1D, wanted: int, lowest: 
     best_first = np.argsort(-log_odds)[: 20 * wanted]
     passing = sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
     imagined = wanted / 2 * sigmoid((lowest - thresholds) / blur)
-    best = float(thresholds[(passing @ right[best_first] / (passing.sum(axis=1) + imagined + wanted)).argmax()])
+    best = float(thresholds[(passing @ right[best_first] / (passing @ counts[best_first] + imagined + wanted)).argmax()])
     return best, max(typical - best, span / 4) / _TYPICAL_LOG_ODDS
 
 

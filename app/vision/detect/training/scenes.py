@@ -46,9 +46,12 @@ def dealt(photos: Sequence[Photo], folds: int) -> dict[Photo, int]:
 
 
 def as_scenes(photos: Sequence[Photo], random: np.random.Generator) -> list[Photo]:
-    """Photos to search. A crop alone has one window to offer; side by side, they have as many as a real scene."""
+    """Photos to search. A crop alone has few windows to offer; side by side, they have as many as a real scene.
+
+    Background crops are searched alone too, or every negative would have a seam in it.
+    """
     crops = [photo for photo in photos if _fits_sheet(photo)]
-    scenes = [photo for photo in photos if not _fits_sheet(photo)]
+    scenes = [photo for photo in photos if not (_fits_sheet(photo) and len(photo.boxes))]
     placed: list[tuple[Photo, int, int]] = []
     x = y = row_height = 0
     for crop in (crops[index] for index in random.permutation(len(crops))):
@@ -75,6 +78,7 @@ def _sheet(placed: list[tuple[Photo, int, int]]) -> Photo:
         read=partial(_paste, placed, width, height),
         boxes=np.concatenate([crop.boxes + np.array([x, y, 0, 0]) for crop, x, y in placed]),
         box_labels=tuple(label for crop, _, _ in placed for label in crop.box_labels),
+        is_crop=True,
     )
 
 
