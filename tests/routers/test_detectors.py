@@ -37,7 +37,7 @@ def test_faces_work_out_of_the_box(api):
 
 @pytest.mark.parametrize("name", ["faces", "people", "cars"])
 def test_shipped_models_credit_their_data_and_find_nothing_in_gravel(api, name):
-    assert api.call(f"models/{name}", "GET")["data"]["terms"]
+    assert api.call(f"models/{name}", "GET")["data"]["sources"][0]["terms"]
     assert api.call("detect/objects", image=data.gravel(), model=name)["detections"] == []
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Float32_2D, Float32_3D, Int16_3D, Pixels, Uint8_2D, Uint8_3D
+from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, converted, filled, load, part, total
@@ -17,6 +18,7 @@ from app.vision.describe.hog_cells import ANGLES_DEG, CHANNELS, DIRECTIONS, ORIE
 from app.vision.describe.hog_glyphs import glyph_picture
 from app.vision.detect.sliding import SlidingDetector
 
+_MOST_WEIGHTS = 2048 * CHANNELS
 _TOGETHER = 4
 """Neighbouring windows scored at once, so that each weight is loaded once for all of them."""
 _HALF_CHANNELS = CHANNELS // 2
@@ -50,14 +52,15 @@ class HogDetector(SlidingDetector):
         shapes = [(window.height // cell_px, window.width // cell_px, CHANNELS) for window in self.windows]
         if cell_px % 2 or [template.weights.shape for template in self.templates] != shapes:
             raise ValueError(f"cells must be of even size, and each window have {CHANNELS} weights for each cell")
-        if not all(np.abs(template.weights).max() < 1e6 for template in self.templates):
-            raise ValueError("weights must be finite, and under a million")
+        if not all(each.weights.size <= _MOST_WEIGHTS and np.abs(each.weights).max() < 1e6 for each in self.templates):
+            raise ValueError(f"a window has at most {_MOST_WEIGHTS} weights, each finite and under a million")
         return self
 
     def margins(self, level: Pixels) -> list[Float32_2D]:
         cells = hog_cells(level, self.search.cell_px)
         all_margins = [self.blank_margins(level, window) for window in self.windows]
         for template, margins in zip(self.templates, all_margins, strict=True):
+            check_deadline()
             _correlate(cells, *template.rounded, template.bias, margins)
         return all_margins
 

@@ -23,12 +23,17 @@ class TrainHogOptions(TrainDetectorOptions):
     """The SVM's C; raise it to fit the examples more closely, lower it if some are mislabelled."""
     rounds: int = Field(4, ge=1, le=10)
     """Fits, each but the first with the mistakes of the one before; raise it for fewer false detections."""
+    object_size: int | None = Field(None, ge=16, le=96)
+    """The square root of an object's area in the window, in pixels; raise it for detail. Default: from the boxes."""
+    cell_size: int | None = Field(None, ge=4, le=16, multiple_of=2)
+    """In pixels; raise it for speed, and for objects that bend. Default: 4, or 6 for large objects."""
 
 
 def train_hog(photos: Sequence[Photo], options: TrainHogOptions, progress: Progress) -> Trained:
     """Train a HOG detector: quick, and good for objects that keep their outline, even from a few dozen boxes."""
-    object_px = float(np.clip(0.8 * smallest_object_px(photos, options), 24, 56))
-    cell_px = 4 if object_px < 48 else 6
+    object_px = options.object_size or float(np.clip(0.8 * smallest_object_px(photos, options), 24, 56))
+    cell_px = options.cell_size or (4 if object_px < 48 else 6)
+    samples = round(32_000 * min(1, 12 * cell_px / object_px) ** 2)  # fewer if they are long
     recipe = Recipe(
         cell_px=cell_px,
         object_px=object_px,
@@ -36,10 +41,10 @@ def train_hog(photos: Sequence[Photo], options: TrainHogOptions, progress: Progr
         border_px=REACH_CELLS * cell_px,
         scale_factor=2 ** (1 / 3),
         copies=12,
-        most_positives=12_000,
+        most_positives=samples * 3 // 8,
         rounds=options.rounds,
-        negatives_per_round=4_000,
-        most_negatives=20_000,
+        negatives_per_round=samples // 8,
+        most_negatives=samples * 5 // 8,
         mining_px=1e8,
         folds=4,
     )

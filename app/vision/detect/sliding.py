@@ -21,7 +21,7 @@ from app.vision.detect.tiling import Tile, Tiling, placed
 
 MOST_WINDOWS = 64
 _MOST_SCANNED_PX = 2_000_000_000
-_MOST_HITS = 20_000
+_MOST_HITS = 40_000
 _OUTSIDE_SHARE = 0.15
 """How much of an object may be cut off by the frame."""
 _SAME_PLACE = 0.5
@@ -34,8 +34,8 @@ class Window(Record):
     """The pixels that one classifier looks at. A class has one window for each of its typical shapes."""
 
     label: int = Field(ge=0)
-    width: int = Field(ge=4, le=1024)
-    height: int = Field(ge=4, le=1024)
+    width: int = Field(ge=4, le=512)
+    height: int = Field(ge=4, le=512)
     box: Box
     """Where the object lies; the rest is context."""
     even_margin: float = Field(0, ge=-1e6, le=1e6)
@@ -163,7 +163,7 @@ class SlidingDetector(Detector):
     def hits(self, pyramid: Pyramid, scales: list[float]) -> Hits:
         """The best windows at `scales`, before any suppression."""
         tiles = [tile for scale in scales for tile in self._tiling.tiles(pyramid.width, pyramid.height, scale)]
-        most = 10 * _MOST_HITS // max(len(tiles) * len(self.windows), 10) + 50
+        most = 5 * _MOST_HITS // max(len(tiles) * len(self.windows), 10) + 50
 
         def scan(tile: Tile) -> list[Float64_2D]:
             level = pyramid.view(tile.frame, tile.across.px, tile.down.px)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_3D, Int32_2D, Pixels
+from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, load, store, total, where
@@ -70,6 +71,7 @@ class SoftCascade(SlidingDetector):
         if any(margins.size for margins in all_margins):
             planes = channels(level, self.search.colour)
             for forest, margins in zip(self.forests, all_margins, strict=True):
+                check_deadline()
                 _scan(planes, forest.places, forest.levels, forest.votes, forest.floor, margins)
         return all_margins
 

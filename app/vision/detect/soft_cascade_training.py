@@ -21,10 +21,14 @@ from app.vision.detect.training.windows import smallest_object_px
 from app.vision.learn.boosting import Boosting, boost
 
 _FEATURES = 4096
-_PAIRS = 0.5
+_PAIRED_SHARE = 0.5
 _FIRST_TREES = 32
-_BOOSTING = Boosting(depth=DEPTH, rate=0.1, eager_trees=3, rows_tried=3000, features_tried=256)
+_BOOSTING = Boosting(depth=DEPTH, rate=0.13, eager_trees=3, rows_tried=4000, features_tried=256)
 _FLOOR = -0.8
+"""The same after every tree. Floors fitted to the examples' own sums lose new objects, which score less."""
+_MARGIN_UNIT = 5.0
+"""Until calibration sets it; wide enough that no score saturates."""
+_TOO_FEW_TO_SPARE = 200
 
 
 class TrainSoftCascadeOptions(TrainDetectorOptions):
@@ -34,6 +38,8 @@ class TrainSoftCascadeOptions(TrainDetectorOptions):
     """Soft cascades only: fits, each with the mistakes of the one before; raise it for fewer false detections."""
     samples: int = Field(30_000, ge=2_000, le=160_000)
     """Soft cascades only: most windows to learn from, at 10 kB each; raise it when you have thousands of examples."""
+    scale_factor: float = Field(2 ** (1 / 4), ge=1.05, le=1.6)
+    """Soft cascades only: ratio between the sizes that the model searches; raise it for a faster detector."""
 
 
 def train_soft_cascade(photos: Sequence[Photo], options: TrainSoftCascadeOptions, progress: Progress) -> Trained:
@@ -42,12 +48,13 @@ def train_soft_cascade(photos: Sequence[Photo], options: TrainSoftCascadeOptions
         object_px=float(np.clip(smallest_object_px(photos, options), 20, 40)),
         context=0.25,
         border_px=REACH_CELLS * CELL_PX,
-        scale_factor=2 ** (1 / 4),
+        scale_factor=options.scale_factor,
         copies=16,
-        most_positives=options.samples * 2 // 5,
+        most_positives=options.samples // 3,
         rounds=options.rounds,
-        negatives_per_round=options.samples * 3 // 5 // max(options.rounds - 1, 1),
-        most_negatives=options.samples * 3 // 5,
+        negatives_per_round=options.samples * 2 // 3 // max(options.rounds - 1, 1),
+        most_negatives=options.samples * 2 // 3,
+        folds=3 if sum(len(photo.boxes) for photo in photos) < _TOO_FEW_TO_SPARE else 1,
     )
     return train_detector(photos, _ForestLearner(recipe, options.trees), options, progress)
 
@@ -68,10 +75,7 @@ class _ForestLearner(Learner[Forest]):
         return features
 
     def fit(self, lesson: Lesson[Forest]) -> Forest:
-        to_go = 1 - (lesson.round + 1) / self.recipe.rounds
-        count = self.trees * (_FIRST_TREES / self.trees) ** (
-            to_go * self.recipe.rounds / max(self.recipe.rounds - 1, 1)
-        )
+        count = np.geomspace(self.trees, _FIRST_TREES, self.recipe.rounds)[::-1][lesson.round]
         growth = boost(lesson.positives, lesson.negatives, _BOOSTING, lesson.random)
         trees = [tree for tree, _ in islice(growth, round(count / TREES_PER_CHECK) * TREES_PER_CHECK)]
         features, levels, votes = map(np.array, zip(*trees, strict=True))
@@ -84,7 +88,7 @@ class _ForestLearner(Learner[Forest]):
         )
 
     def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Forest]) -> SoftCascade:
-        windows = [window.model_copy(update={"margin_unit": 5.0}) for window in windows]
+        windows = [window.model_copy(update={"margin_unit": _MARGIN_UNIT}) for window in windows]
         return SoftCascade(labels=labels, threshold=0.5, windows=windows, search=search, forests=scorers)
 
 
@@ -99,7 +103,7 @@ def _candidates(rows: int, columns: int, colour: bool) -> Int16_3D:
     last = (rows, columns) - sides
     first = random.integers(0, last + 1)
     second = (first + np.rint(random.normal(0, 1.5 + sides, first.shape))).clip(0, last)
-    paired = (random.random(_FEATURES) < _PAIRS) & (first != second).any(axis=1)
+    paired = (random.random(_FEATURES) < _PAIRED_SHARE) & (first != second).any(axis=1)
     return np.stack([np.column_stack([planes, first]), np.column_stack([planes * paired, second])], 1).astype(np.int16)
 
 

@@ -15,6 +15,7 @@ GREY_SHARE = 0.08
 BLURRED_SHARE = 0.4
 """At the greatest `variation`."""
 
+_CHANCES = 0.2, 0.3, 0.7, BLURRED_SHARE, 0.3
 _MOST_MISFIT = 0.25
 """An object is stretched until the logarithm of its aspect ratio is this near to its window's."""
 
@@ -41,8 +42,11 @@ def placement(
 
 
 def weathered(patch: Pixels, window: Window, variation: float, random: np.random.Generator) -> Pixels:
-    """Perhaps partly covered, relit, blurred or noisy."""
-    covered, relit, blurred, noisy = random.random(4) < variation * np.array([0.3, 0.7, BLURRED_SHARE, 0.3])
+    """Perhaps turned aside, partly covered, relit, blurred or noisy."""
+    turned, covered, relit, blurred, noisy = random.random(5) < variation * np.array(_CHANCES)
+    if turned:
+        right, down = random.choice([-1, 1]) * random.uniform(0.15, 0.45), random.uniform(-0.15, 0.15)
+        patch = _turned_aside(patch, window, variation * right, variation * down)
     if patch.ndim == 3 and random.random() < GREY_SHARE:
         patch = as_rgb(as_grey(patch))
     if not (covered or relit or blurred or noisy):
@@ -63,3 +67,14 @@ def weathered(patch: Pixels, window: Window, variation: float, random: np.random
     if noisy:
         values += random.standard_normal(values.shape, np.float32) * random.uniform(1, 6)
     return np.asarray(values.clip(0, 255).round(), np.uint8)
+
+
+def _turned_aside(patch: Pixels, window: Window, right: float, down: float) -> Pixels:
+    """As if the object were rounded and seen from one side: its middle slides by these shares of its size."""
+    height, width = patch.shape[:2]
+    y, x = np.indices((height, width), np.float32)
+    off_centre = ((x - width / 2) / window.box.width) ** 2 + 0.6 * ((y - height / 2) / window.box.height) ** 2
+    nearness = (1 - 2.2 * off_centre).clip(0) - 0.45
+    from_x = x - np.float32(right * window.box.width) * nearness
+    from_y = y - np.float32(down * window.box.height) * nearness
+    return cv2.remap(patch, from_x, from_y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

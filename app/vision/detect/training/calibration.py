@@ -68,7 +68,9 @@ def _try(trial: Trial) -> Judged:
     return judge(photo, detector.find_in(pyramid, DetectOptions()), detector.labels)
 
 
-def _operating_point(log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int, lowest: float) -> tuple[float, float]:
+def _operating_point(
+    log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int, lowest: float
+) -> tuple[float, float]:
     """The threshold with the best F1, and the unit that spreads the right answers' scores above it.
 
     Each detection is counted as blurred over a range of scores, so that the threshold falls in the middle of a gap,
@@ -83,7 +85,9 @@ def _operating_point(log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted
     best_first = np.argsort(-log_odds)[: 20 * wanted]
     passing = sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
     imagined = wanted / 2 * sigmoid((lowest - thresholds) / blur)
-    best = float(thresholds[(passing @ right[best_first] / (passing @ counts[best_first] + imagined + wanted)).argmax()])
+    best = float(
+        thresholds[(passing @ right[best_first] / (passing @ counts[best_first] + imagined + wanted)).argmax()]
+    )
     return best, max(typical - best, span / 4) / _TYPICAL_LOG_ODDS
 
 

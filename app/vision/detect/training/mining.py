@@ -16,7 +16,7 @@ from app.vision.detect.objects import DetectOptions
 from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes
 from app.vision.detect.training.augment import BLURRED_SHARE, GREY_SHARE
 from app.vision.detect.training.samples import Plan, Samples, apportioned
-from app.vision.detect.training.scenes import pyramid_of
+from app.vision.detect.training.scenes import mirrored, pyramid_of
 
 _MOST_OVERLAP = 0.3
 """A window whose box has more intersection over union with an object of its class is no negative."""
@@ -65,6 +65,8 @@ def _mine(
 ) -> list[list[_Negative]]:
     (photo, fold), quota, index = work
     random = plan.random(3, round_index, index)
+    if plan.options.mirror and round_index % 2:
+        photo = mirrored(photo)
     # Each round searches between the scales of the last, where there are new mistakes to find.
     shift = plan.search.scale_factor ** random.random()
     finest_scale = plan.search.finest_scale(photo.width, photo.height)

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Pixels
+from app.vision.core.arrays import Float64_2D, Pixels
 from app.vision.core.images import as_grey, as_rgb
 from app.vision.core.photos import Photo
 from app.vision.core.pyramid import Pyramid
@@ -31,6 +32,16 @@ def has_colour(photos: Sequence[Photo]) -> bool:
     return bool(
         np.mean([image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).max() > 12 for image in thumbnails]) >= 0.5
     )
+
+
+def mirrored(photo: Photo) -> Photo:
+    def flipped(boxes: Float64_2D) -> Float64_2D:
+        return np.column_stack([photo.width - boxes[:, 0] - boxes[:, 2], boxes[:, 1:]])
+
+    def read(colour: bool, scale: float) -> Pixels:
+        return cv2.flip(photo.read(colour, scale), 1)
+
+    return replace(photo, read=read, boxes=flipped(photo.boxes), ignored=flipped(photo.ignored))
 
 
 def dealt(photos: Sequence[Photo], folds: int) -> dict[Photo, int]:

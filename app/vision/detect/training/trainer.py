@@ -39,6 +39,8 @@ class _Pupil:
     positives: Samples
     negatives: Samples
     scorer: Any = None
+    round: int = 0
+    """In which the scorer was fitted."""
 
 
 def train_detector(
@@ -117,7 +119,7 @@ def _bootstrap(
         progress(0.1 + 0.8 * (done - 1) / recipe.rounds, f"Fitting, round {done} of {recipe.rounds}")
         detector, scorers = _fit(plan, pupils, done - 1)
         for pupil, scorer in zip(pupils, scorers, strict=True):
-            pupil.scorer = scorer
+            pupil.scorer, pupil.round = scorer, done - 1
         if done == recipe.rounds:
             break
         progress(0.1 + 0.8 * (done - 0.5) / recipe.rounds, f"Searching for mistakes, round {done} of {recipe.rounds}")
@@ -139,7 +141,7 @@ def _refits(plan: Plan, pupils: list[_Pupil], folds: list[int]) -> dict[int, Sli
     """For each fold that leaves every window something to learn from, a detector fitted without its samples."""
     samples = [each for pupil in pupils for each in (pupil.positives, pupil.negatives)]
     folds = [fold for fold in folds if all((each.folds != fold).any() for each in samples)]
-    last_round = plan.learner.recipe.rounds - 1
+    last_round = pupils[0].round
     return dict(zip(folds, spread(lambda fold: _fit(plan, pupils, last_round, fold)[0], folds), strict=True))
 
 
