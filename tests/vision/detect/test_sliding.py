@@ -42,8 +42,8 @@ def test_finds_each_badge_once_in_colour_and_in_grey(model):
 
 
 def test_sizes_narrow_and_widen_the_search(model):
-    assert finds(detect(SCENE, model, min_size=70), PLACED[1:2])
-    assert finds(detect(SCENE, model, max_size=55), [PLACED[0], *PLACED[2:]])
+    assert finds(detect(SCENE, model, min_size=80), PLACED[1:2])
+    assert finds(detect(SCENE, model, max_size=55, threshold=0.7), [PLACED[0], *PLACED[2:]])
     tiny = [("V", 50, 50, 18, 18)]
     assert finds(detect(scene(101, tiny), model, min_size=14), tiny)
 

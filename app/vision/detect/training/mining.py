@@ -96,7 +96,8 @@ def _random_windows(plan: Plan, photo: Photo, finest_scale: float, each: int, ra
     sizes = np.array([(window.width, window.height) for window in plan.windows])[windows]
     coarsest = ((photo.width, photo.height) / sizes).min(axis=1)
     scales = finest_scale * np.maximum(coarsest / finest_scale, 1) ** random.random(len(windows)) ** 2
-    corners = random.random(sizes.shape) * ((photo.width, photo.height) - sizes * scales[:, None])
+    covered = sizes * scales[:, None]
+    corners = random.random(sizes.shape) * ((photo.width, photo.height) - covered / 3) - covered / 3  # may stick out
     return Hits(np.column_stack([corners, scales]), random.random(len(windows)), windows)
 
 

@@ -87,6 +87,10 @@ def _plan(
     small &= np.isin(objects.classes, objects.classes[~small])  # a class keeps all of its boxes rather than none
     notes += left_out(photos, objects.photos[small], f"smaller than {least_px:.0f} pixels square")
     objects = objects.only(~small)
+    if all(photo.is_crop and len(photo.boxes) for photo in photos):
+        notes.append(
+            "Every photo is a crop of an object, so expect false detections in real scenes; add `backgrounds`."
+        )
     with_context = np.mean([photos[index].is_crop for index in objects.photos]) < 0.5
     windows = windows_for(objects, recipe, options.shapes, bool(with_context))
     colour = options.colour and recipe.uses_colour and has_colour(photos)

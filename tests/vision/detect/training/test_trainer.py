@@ -97,7 +97,7 @@ def test_no_boxes_and_no_background_are_refused():
     with pytest.raises(InputError, match="no box"):
         train([photo(clutter(0))])
     with pytest.raises(InputError, match="backgrounds"):
-        train([photo(badge("V", 24, 24), [("V", 0, 0, 24, 24)])])
+        train([photo(clutter(0), [("V", 0, 0, 24, 24)], ignored=np.array([[0, 0, 200, 150]]))])
 
 
 def test_the_model_is_the_same_on_one_core(monkeypatch):
