@@ -4,7 +4,7 @@ import pytest
 from skimage import data
 
 from tests.support import encode, zipped
-from tests.vision.classify.made_up import LABELS, face_of, pattern
+from tests.vision.classify.made_up import LABELS, face_of, pattern, turned
 
 
 def dataset(seeds):
@@ -61,3 +61,27 @@ def test_the_shipped_eigenfaces_rebuild_a_face_better_than_grass(api, card):
     assert arrays["eigenimages"].shape == (7, *arrays["reconstruction"].shape)
     assert api.call("describe/eigen", image=face_of(0, 0), output="eigenimages").std() > 20
     assert "features=pca" in api.refusal("describe/eigen", image=face_of(0, 0), model=card["name"])[1]
+
+
+def test_people_are_found_named_and_erased(api):
+    name, astronaut = api.train("eigenfaces")["name"], data.astronaut()
+    (face,) = api.call("classify/faces", image=astronaut[:256], model=name)["faces"]
+    assert (face["label"], face["scores"]) == (None, [])
+
+    api.call(f"models/{name}/examples", image=astronaut[:256], label="pilot", id="first")
+    assert "No face" in api.refusal(f"models/{name}/examples", image=data.brick(), label="wall")[1]
+    twins = np.hstack([astronaut[:256]] * 2)
+    assert "several faces" in api.refusal(f"models/{name}/examples", image=twins, label="twins")[1]
+
+    other = cv2.cvtColor(cv2.resize(face_of(0, 0), (120, 130)), cv2.COLOR_GRAY2RGB)
+    other = cv2.seamlessClone(other, astronaut, np.full_like(other, 255), (224, 120), cv2.NORMAL_CLONE)
+    group = np.hstack([turned(astronaut, 12, 0.8)[:300] // 2, other[:300]])
+    known, *strangers = api.call("classify/faces", image=group, model=name)["faces"]
+    assert known["label"] == "pilot"
+    assert 130 < known["box"]["x"] < 210
+    assert [stranger["label"] for stranger in strangers] == [None]
+    assert api.call("classify/image", image=astronaut[40:200, 150:300], model=name)["label"] == "pilot"
+
+    api.call(f"models/{name}/examples/first", "DELETE")
+    assert api.call("classify/faces", image=group, model=name)["faces"][0]["scores"] == []
+    assert "pilot" not in str(api.call(f"models/{name}", "GET"))

@@ -27,7 +27,7 @@ from app.vision.detect.soft_cascade import SoftCascade
 
 _THRESHOLD = 0.5
 _SUBJECT_SHARE = 1 / 24  # of the photo's longer side: a smaller face is not what it is a photo of
-_RIVAL_SHARE = 0.75
+_SMALL_FACE_PX, _RIVAL_SHARE = 32, 0.75
 _LEAST_CROP_PX = 8
 _MOST_FOR_EIGENFACES, _SCORES_PER_FACE = 1500, 10
 
@@ -49,14 +49,13 @@ class Finder(Record):
     detector: SoftCascade
     aligner: Aligner
 
-    def boxes(self, grey: Uint8_2D, options: DetectOptions) -> list[Box]:
-        return [found.box for found in detect_objects(grey, self.detector, options).detections]
-
     def subjects(self, grey: Uint8_2D) -> list[Box]:
-        """The faces that the photo might be of, the largest first."""
-        min_size = round(max(grey.shape) * _SUBJECT_SHARE)
-        options = DetectOptions(min_size=min_size if min_size > self.detector.windows[0].width else None)
-        return sorted(self.boxes(grey, options), key=lambda box: -box.width)
+        """The faces that the photo might be of, the largest first. It should have one, so a doubtful one will do."""
+        min_size, sure = round(max(grey.shape) * _SUBJECT_SHARE), self.detector.threshold
+        options = DetectOptions(threshold=sure / 2, min_size=min_size if min_size > _SMALL_FACE_PX else None)
+        found = detect_objects(grey, self.detector, options).detections
+        chosen = [each for each in found if each.score >= sure] or found[:1]
+        return sorted((each.box for each in chosen), key=lambda box: -box.width)
 
     def portraits(self, grey: Uint8_2D, boxes: Sequence[Box]) -> list[Uint8_2D]:
         image = Pyramid(grey)
@@ -172,7 +171,8 @@ def classify_faces(image: Pixels, model: People, options: FacesOptions) -> Named
     """Find each face in a photo and name it; a stranger's label is null. This is not fit for authentication."""
     if not model.finder:
         raise InputError("This model is of cropped faces (`detect=false`); send one to classify/image, or train again.")
-    boxes = model.finder.boxes(image, DetectOptions(min_size=options.min_size, limit=10_000))
+    found = detect_objects(image, model.finder.detector, DetectOptions(min_size=options.min_size, limit=10_000))
+    boxes = [detection.box for detection in found.detections]
     each = ClassifyOptions(threshold=options.threshold, limit=_SCORES_PER_FACE)
     verdicts = model.verdicts(model.finder.portraits(image, boxes), each)
     faces = [NamedFace(**dict(verdict), box=box) for verdict, box in zip(verdicts, boxes, strict=True)]
