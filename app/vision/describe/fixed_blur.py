@@ -39,10 +39,12 @@ def _weigh(values: Uint16_1D, centre: int, stride: int, weights: Uint16_1D, sums
     """Weighted sums of the runs of `values` that start at `centre`, and at each multiple of `stride` either side."""
     count, last = len(sums), len(values) - len(sums)
     own_weight, rounding = weights[0], np.uint16(len(weights) // 2)
+    for x in range(count):
+        sums[x] = _share(values[np.uint64(centre + x)], own_weight) + rounding
     for first in range(1, len(weights), _TAPS_AT_ONCE):
         group = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
         for x in range(count):
-            total = sums[x] if first > 1 else np.uint16(_share(values[np.uint64(centre + x)], own_weight) + rounding)
+            total = sums[x]
             for tap in range(_TAPS_AT_ONCE):
                 reach = (first + tap) * stride
                 before, after = max(centre - reach, 0), min(centre + reach, last)
