@@ -16,14 +16,14 @@ def inspect(image, reference=None, mask=None, model=None, **options):
     return match_golden(image, reference, mask, model, GoldenOptions(**options))
 
 
-def shot(part, seed, shift=(0, 0), angle=0, gain=1, ramp=0, noise=2, quality=None):
+def shot(part, seed, shift=(0, 0), angle=0, gain=1, ramp=0, noise=2, quality=None, gamma=1):
     """The part as a camera sees it."""
     height, width = part.shape[:2]
     warp = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
     warp[:, 2] += shift
     moved = cv2.warpAffine(part, warp, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     light = gain + ramp * np.linspace(-1, 1, width) ** 2
-    lit = moved * (light if part.ndim == 2 else light[:, None])
+    lit = 255 * (moved / 255) ** gamma * (light if part.ndim == 2 else light[:, None])
     image = np.rint(lit + np.random.default_rng(seed).normal(0, noise, part.shape)).clip(0, 255).astype(np.uint8)
     if quality:
         return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], cv2.IMREAD_UNCHANGED)
@@ -58,7 +58,10 @@ UPSETS = [
     {"angle": 1, "gain": 1.12},
     {"shift": (-14, 9), "angle": -6, "gain": 0.85, "ramp": -0.1},
     {"shift": (2.3, 0.4), "quality": 85},
+    {"shift": (2.3, 0.4), "quality": 70},
     {"angle": 0.3, "noise": 6},
+    {"shift": (1, 1), "gamma": 0.9},
+    {"shift": (1, 1), "gamma": 1.1},
 ]
 
 
@@ -93,6 +96,33 @@ def test_a_missing_hole_and_a_broad_faint_stain_are_found():
     assert (hole.change, stain.change) == ("brighter", "darker")
     assert hole.area == pytest.approx(np.pi * 17**2, rel=0.25)
     assert stain.area == pytest.approx(7000, rel=0.1)
+
+
+@pytest.mark.parametrize(("part", "background"), [(1.16, 1), (0.86, 1), (1, 1.25), (1.2, 1.03)])
+def test_a_part_of_another_shade_is_not_taken_for_a_change_of_light(part, background):
+    image = np.interp(plate(), (60, 160), (60 * background, 160 * part)).astype(np.uint8)
+    assert "against its background" in inspect(shot(image, 1, shift=(2, 1)), shot(plate(), 2)).reason
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1.16, 0), (1, 20), (1, -15), (1.08, 6), (0.85, 0)])
+def test_a_change_of_light_passes_and_is_reported(gain, offset):
+    result = inspect(shot(cv2.convertScaleAbs(plate(), alpha=gain, beta=offset), 1), shot(plate(), 2))
+    assert result.passed
+    assert result.light_change == pytest.approx(abs(gain - 1 + offset / 160), abs=0.02)
+
+
+def test_gamma_does_not_explain_away_a_patch_of_the_wrong_tone():
+    good, bad = (cv2.rectangle(plate(), (150, 100, 150, 100), level, cv2.FILLED) for level in (110, 119))
+    assert not inspect(shot(bad, 1), shot(good, 2)).passed
+
+
+def test_plain_background_is_inspected_beyond_a_displaced_reference():
+    image = shot(plate(), 1, shift=(16, 0))
+    assert inspect(image, plate()).inspected == 1
+    image[100:130, 3:11] = 200
+    assert [defect.change for defect in inspect(image, plate()).defects] == ["brighter"]
+    filled_with_black = cv2.warpAffine(plate(), cv2.getRotationMatrix2D((200, 150), 2, 1), (400, 300))
+    assert inspect(filled_with_black, plate()).passed
 
 
 def test_a_change_of_colour_alone_counts_unless_it_is_ignored():

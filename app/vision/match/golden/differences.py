@@ -11,7 +11,7 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Float32_1D, Pixels, Uint8_2D
 from app.vision.core.kernel import kernel
-from app.vision.match.golden.samples import scattered, smoothed
+from app.vision.match.golden.samples import quantile, scattered, smoothed
 
 AT_TOLERANCE = 32
 """The excess of a pixel that differs by just its tolerance."""
@@ -19,6 +19,7 @@ AT_TOLERANCE = 32
 _SAMPLES = 20_000
 _NOISE_DEVIATIONS, _LEAST_TOLERANCE = 3.0, 2.5
 _BRIGHTNESS_BANDS = 4
+_JPEG_TAIL, _JPEG_MARGIN, _MOST_JPEG_ERROR = 0.98, 2.0, 9
 _EDGE_CONTRAST, _USUAL_EDGES, _EDGE_MARGIN = 24, 0.9, 5.0
 _USUAL_PLAY_PX, _MOST_PLAY_PX = 0.2, 3.0
 _NEAR_SHARE, _FAR_SHARE, _FAR_PX = 0.25, 0.2, 13
@@ -56,7 +57,12 @@ def planes_of(image: Pixels) -> list[Uint8_2D]:
 
 
 def excess_of(
-    plane: Uint8_2D, reference: Uint8_2D, learned: Uint8_2D, tolerance: float | None, play_px: float | None
+    plane: Uint8_2D,
+    reference: Uint8_2D,
+    learned: Uint8_2D,
+    tolerance: float | None,
+    play_px: float | None,
+    is_colour: bool,
 ) -> Excess:
     """`learned` is each pixel's least tolerance, and 255 where it is ignored. What is None is measured."""
     seen, expected = _Surroundings.of(plane, 1), _Surroundings.of(reference, 1)
@@ -67,7 +73,9 @@ def excess_of(
     rows, columns = scattered(*plane.shape, min(_SAMPLES, 500 + plane.size // 16))
     counted = learned[rows, columns] < 255
     at = rows[counted], columns[counted]
-    by_level = _noise_tolerances(plane, reference, contrast, at) if tolerance is None else np.full(256, tolerance)
+    by_level = (
+        _noise_tolerances(plane, reference, contrast, at, is_colour) if tolerance is None else np.full(256, tolerance)
+    )
     rises = ((each.most[at] - each.least[at]).astype(np.float64) for each in (seen, expected))
     seen_energy, expected_energy = (np.square(rise[contrast[at] >= _EDGE_CONTRAST]).sum() + 1e4 for rise in rises)
     if play_px is None:
@@ -77,28 +85,33 @@ def excess_of(
     values = np.empty_like(plane)
     _excess(seen, expected, contrast, learned, by_level.astype(np.float32), min(play_px, 1.0), values)
     if rim_px := round(play_px + 0.4):  # an edge just outside may stray in
-        unseen = np.pad(cv2.threshold(learned, 254, 255, cv2.THRESH_BINARY)[1], 1, constant_values=255)
-        values = cv2.subtract(values, cv2.dilate(unseen, np.ones((2 * rim_px + 1,) * 2, np.uint8))[1:-1, 1:-1])
-    return Excess(values, float(np.median(by_level)), play_px, seen_energy / expected_energy)
+        unseen = cv2.threshold(learned, 254, 255, cv2.THRESH_BINARY)[1]
+        square = np.ones((2 * rim_px + 1,) * 2, np.uint8)
+        values = cv2.subtract(values, cv2.dilate(unseen, square, borderValue=(255,)))
+    return Excess(values, quantile(by_level, 0.5), play_px, seen_energy / expected_energy)
 
 
-def _noise_tolerances(plane: Uint8_2D, reference: Uint8_2D, contrast: Uint8_2D, at: tuple[Array, Array]) -> Array:
+def _noise_tolerances(
+    plane: Uint8_2D, reference: Uint8_2D, contrast: Uint8_2D, at: tuple[Array, Array], is_colour: bool
+) -> Array:
     """For each grey level. Only what changes within a few pixels is noise: a broad difference is a defect."""
     rows, columns = at
     beside = np.maximum(rows - 3, 0), np.maximum(columns - 3, 0)
     here, there = (plane[each].astype(np.int16) - reference[each] for each in (at, beside))
     steps, contrasts, bands = np.abs(here - there), contrast[at], reference[at] // (256 // _BRIGHTNESS_BANDS)
-    plain = contrasts <= (np.median(contrasts) if len(rows) else 0)
+    plain = contrasts <= quantile(contrasts, 0.5)
 
     def deviation(chosen: Array) -> float:
-        return float(np.minimum(chosen, 4 * np.median(chosen) + 2).mean()) * 1.25 / 2**0.5 if len(chosen) else 0.0
+        return float(np.minimum(chosen, 4 * quantile(chosen, 0.5) + 2).mean()) * 1.25 / 2**0.5 if len(chosen) else 0.0
 
     overall = deviation(steps[plain])
     groups = [steps[plain & (bands == band)] for band in range(_BRIGHTNESS_BANDS)]
     deviations = [deviation(group) if len(group) > 200 else overall for group in groups]
     levels = np.arange(256)
     noise = np.interp(levels, (np.arange(_BRIGHTNESS_BANDS) + 0.5) * 256 / _BRIGHTNESS_BANDS, deviations)
-    return np.asarray(np.hypot(_NOISE_DEVIATIONS * noise, _LEAST_TOLERANCE))
+    # JPEG keeps colour so coarsely that its errors, which plain areas don't show, have a long tail.
+    least = min(_JPEG_MARGIN * quantile(steps, _JPEG_TAIL), _MOST_JPEG_ERROR) if is_colour else 0
+    return np.asarray(np.maximum(np.hypot(_NOISE_DEVIATIONS * noise, _LEAST_TOLERANCE), least))
 
 
 def _play_px(
@@ -114,7 +127,7 @@ def _play_px(
         level > usual, np.minimum(usual_most - usual, level - least), np.minimum(usual - usual_least, most - level)
     )
     needed = (np.abs(level - usual) - by_level[usual] / 3).clip(0) / (room + _NEAR_SHARE * contrast[at])
-    return min(_EDGE_MARGIN * float(np.quantile(needed, _USUAL_EDGES)), _MOST_PLAY_PX)
+    return min(_EDGE_MARGIN * quantile(needed, _USUAL_EDGES), _MOST_PLAY_PX)
 
 
 @kernel

@@ -47,7 +47,9 @@ class Inspection(Record):
     defects: list[Defect] = Field(default_factory=list)
     placement: Placement | None = None
     inspected: float = 0
-    """The share of the image that was compared: not what `mask` hides, nor what lies beyond the reference."""
+    """The share of the image that was compared: not what `mask` hides, nor what lies beyond a busy reference."""
+    light_change: float | None = None
+    """How much brighter or darker the image is, as a share: what was put down to the light, and forgiven."""
     tolerance: float | None = None
     edge_tolerance: float | None = None
     """The tolerances that were used."""
@@ -82,7 +84,7 @@ def _origin(image: Pixels, reference: Pixels, options: GoldenOptions) -> tuple[i
 
 
 def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> Inspection:
-    inspected = 1 - cv2.countNonZero(pair.ignored) / pair.ignored.size
+    inspected = 1 - np.count_nonzero(pair.ignored == 255) / pair.ignored.size
     if not inspected:
         raise IncomparableError("`mask` hides the whole image; make it white only where differences don't count.")
     play_px = options.edge_tolerance
@@ -98,7 +100,7 @@ def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> In
         if plane:
             least = cv2.dilate(cv2.resize(least, seen[plane].shape[::-1]), np.ones((3, 3), np.uint8))
             least = least if pair.alignment.is_exact else np.maximum(least, _JPEG_COLOUR_ERROR)
-        return excess_of(seen[plane], expected[plane], least, options.tolerance, play_px)
+        return excess_of(seen[plane], expected[plane], least, options.tolerance, play_px, is_colour=plane > 0)
 
     brightness, *colours = spread(excess_in, range(len(seen)))
     if options.tolerance is None and brightness.tolerance > _MOST_TOLERANCE:
@@ -116,6 +118,7 @@ def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> In
         defects=defects,
         placement=pair.placement,
         inspected=round(inspected, 4),
+        light_change=round(pair.light_change, 3),
         tolerance=round(brightness.tolerance, 1),
         edge_tolerance=round(brightness.play_px, 2),
     )

@@ -17,6 +17,7 @@ from app.vision.match.golden.lighting import fit_lighting
 
 _LEAST_AGREEMENT = 0.7
 _MOST_ZOOM = 0.02
+_PLAIN_RIM_LEVELS, _BEYOND_TOLERANCE, _BLACK_FILL = 20, 32, 10
 _LONGEST_PX = 32_000  # OpenCV's remap
 
 
@@ -25,7 +26,7 @@ class PlacementOptions(Options):
     """How far the part may be out of place, as a share of the image's longer side. 0 compares it where it lies."""
     max_turn: float = Field(10, ge=0, le=180)
     """How far the part may be turned, in degrees; 180 accepts any way up."""
-    max_light_change: float = Field(0.35, ge=0, le=1)
+    max_light_change: float = Field(0.25, ge=0, le=1)
     """How much brighter or darker the light may be, as a share. 0 compares grey levels as they are."""
     ignore_colour: bool = False
     """Set it to compare brightness alone."""
@@ -50,6 +51,7 @@ class Pair(NamedTuple):
     seen: Pixels
     expected: Pixels
     ignored: Uint8_2D
+    """255 where a pixel is not compared, and otherwise its least tolerance."""
     alignment: Alignment
     placement: Placement
     light_change: float
@@ -68,20 +70,37 @@ def paired(
         alignment = align(as_grey(image), as_grey(reference), ignored, alignment.to_image, options.max_turn)
     placement = _placement(alignment, image, origin, options.max_shift * max(reference.shape[:2]), options.max_turn)
     expected = alignment.laid_over(reference, image.shape)
-    hidden = alignment.laid_over(
-        np.zeros(reference.shape[:2], np.uint8) if ignored is None else ignored, image.shape, 255
-    )
-    hidden = cv2.dilate(cv2.threshold(hidden, 8, 255, cv2.THRESH_BINARY)[1], np.ones((3, 3), np.uint8))
+    masked = np.zeros(reference.shape[:2], np.uint8) if ignored is None else ignored
+    hidden = unseen = _grown(alignment.laid_over(masked, image.shape, 255), 3)
+    if _has_plain_rim(reference):  # then the background should go on, and nothing stand on it
+        is_fill = cv2.threshold(as_grey(image), _BLACK_FILL, 255, cv2.THRESH_BINARY_INV)[1]  # left by a warp
+        hidden = cv2.min(unseen, np.maximum(_grown(is_fill & unseen, 5), _BEYOND_TOLERANCE))
+        if ignored is not None:
+            hidden = cv2.max(hidden, _grown(alignment.laid_over(ignored, image.shape), 3))
     light_change = 0.0
     if options.max_light_change and not alignment.is_exact:
-        lighting = fit_lighting(image, expected, hidden)
+        lighting = fit_lighting(image, expected, unseen)
         if (light_change := lighting.change) > options.max_light_change:
             raise IncomparableError(
                 f"The image is {lighting.change:.0%} brighter or darker than the reference, or shows something else; "
                 "check the light, or raise `max_light_change`."
             )
+        if not lighting.is_plausible:
+            raise IncomparableError(
+                "The part is lighter or darker against its background than the reference is, which no change of "
+                "light explains; check its finish, and the camera's contrast."
+            )
         image, expected = lighting.applied(image, expected)
     return Pair(image, expected, hidden, alignment, placement, light_change)
+
+
+def _grown(mask: Uint8_2D, side_px: int) -> Uint8_2D:
+    return cv2.dilate(cv2.threshold(mask, 8, 255, cv2.THRESH_BINARY)[1], np.ones((side_px, side_px), np.uint8))
+
+
+def _has_plain_rim(reference: Pixels) -> bool:
+    rim = np.concatenate([reference[0], reference[:, -1], reference[-1, ::-1], reference[::-1, 0]])
+    return bool(np.ptp(cv2.blur(rim[None], (7, 1)), axis=1).max() <= _PLAIN_RIM_LEVELS)
 
 
 def _placement(

@@ -17,6 +17,12 @@ def scattered(height: int, width: int, count: int) -> tuple[Array, Array]:
     return flat // width, flat % width
 
 
+def quantile(values: Array, share: float) -> float:
+    """The nearest value, or 0 of none. NumPy's own spends far longer on its options than on so few values."""
+    rank = int(share * len(values))
+    return float(np.partition(values, rank)[rank]) if len(values) else 0.0
+
+
 def smoothed(image: Pixels) -> Pixels:
     """Enough to lift a scratch one pixel wide furthest out of the noise."""
     return cv2.GaussianBlur(image, (3, 3), 0)
@@ -25,4 +31,4 @@ def smoothed(image: Pixels) -> Pixels:
 def pixel_noise(grey: Uint8_2D) -> float:
     rows, columns = scattered(*grey.shape, 2000)
     steps = grey[rows, columns].astype(np.int16) - grey[rows, np.maximum(columns - 1, 0)]
-    return float(np.median(np.abs(steps))) * MEDIAN_TO_DEVIATION / 2**0.5
+    return quantile(np.abs(steps), 0.5) * MEDIAN_TO_DEVIATION / 2**0.5
