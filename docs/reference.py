@@ -1,12 +1,13 @@
 """Writes docs/reference.md from the code: `make docs`."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 
 from app.main import create_app
 from app.settings import Settings
 
 PAGE = Path(__file__).with_name("reference.md")
-SHARED = ("roi", "bit_depth", "name", "replace", "classes", "backgrounds")
 INTRODUCTION = """# Reference
 
 Every setting, and every route that takes a form. `make docs` writes this page from the code; `/docs` on a running
@@ -16,22 +17,29 @@ service has the answers' schemas too.
 
 def reference():
     document = create_app(Settings()).openapi()
-    schemas = document["components"]["schemas"]
-    settings = Settings.model_json_schema()["properties"]
-    shared, routes = {}, []
+    settings = {
+        f"KEENSIGHT_{name.upper()}": field for name, field in Settings.model_json_schema()["properties"].items()
+    }
+    parts, first_seen = [INTRODUCTION.strip(), "## Settings", table(settings)], {}
     for path, methods in document["paths"].items():
-        for method, operation in methods.items():
+        for operation in methods.values():
             for body in operation.get("requestBody", {}).get("content", {}).values():
-                form = schemas[body["schema"]["$ref"].rpartition("/")[2]]
-                fields = form["properties"]
-                shared = {name: fields[name] for name in SHARED if name in fields} | shared
-                own = {name: field for name, field in fields.items() if name not in SHARED}
-                also = ", ".join(f"`{name}`" for name in SHARED if name in fields)
-                routes += [f"### {method.upper()} {path}", operation["description"].partition("\n\n")[0]]
-                routes += [table(own, form.get("required", ())), *([f"Also {also}."] if also else [])]
-    variables = table({f"KEENSIGHT_{name.upper()}": field for name, field in settings.items()})
-    sections = ["## Settings", variables, "## Fields that many routes share", table(shared, ["name"]), "## Routes"]
-    return "\n\n".join([INTRODUCTION.strip(), *sections, *routes]) + "\n"
+                form = document["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]]
+                parts += section(path.removeprefix("/v1/"), operation["summary"], form, first_seen)
+    return "\n\n".join(parts) + "\n"
+
+
+def section(route, summary, form, first_seen):
+    """A field is described where it first appears."""
+    by_route = defaultdict(dict)
+    for name, field in form["properties"].items():
+        always_shown = name in ("image", "dataset", "model", "output")
+        by_route[route if always_shown else first_seen.setdefault((name, str(field)), route)][name] = field
+    own = table(by_route.pop(route), form.get("required", ()))
+    others = [
+        f"As for [{other}](#{re.sub('[/{}]', '', other)}): `{'`, `'.join(names)}`." for other, names in by_route.items()
+    ]
+    return [f"## {route}", summary, own, *(["\n".join(others)] if others else [])]
 
 
 def table(fields, required=()):

@@ -60,6 +60,8 @@ class Operation:
     outputs: Mapping[str, Renderer] = field(default_factory=dict)
     """The formats besides JSON. `npz` gives named arrays, `csv` gives rows, and any other a picture."""
     default_output: str = "json"
+    about: str = ""
+    """What the route does, if the function's docstring is too general to say."""
 
     @property
     def capability(self) -> str:
@@ -71,7 +73,7 @@ class Operation:
 
     @property
     def description(self) -> str:
-        return inspect.getdoc(self.function) or ""
+        return self.about or inspect.getdoc(self.function) or ""
 
     @property
     def media_types(self) -> set[str]:

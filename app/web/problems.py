@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 
 from app.services.errors import BusyError, NameTakenError, NotAnImageError, NotFoundError, StorageError, explain
@@ -30,6 +30,8 @@ _ROUTING_HINTS = {
 
 
 class Problem(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     type: str = "about:blank"
     title: str
     status: int
@@ -37,8 +39,11 @@ class Problem(BaseModel):
     """The cause, and the fix."""
 
 
+_EXAMPLE = Problem(title="Unprocessable Entity", status=422, detail="There is no field `treshold`; check its spelling.")
+_CONTENT = {MEDIA_TYPE: {"schema": Problem.model_json_schema(), "example": _EXAMPLE.model_dump()}}
+
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    statuses: {"description": description, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    statuses: {"description": description, "content": _CONTENT}
     for statuses, description in (
         ("4XX", "The request is wrong; `detail` names the cause and the fix."),
         ("5XX", "503: the queue is full, see `Retry-After`. 507: storage is full or out of reach."),

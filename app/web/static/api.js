@@ -65,6 +65,7 @@ export async function loadRoutes() {
         dataset: post["x-dataset"],
         fields: Object.entries(properties).map(([name, schema]) => ({
           ...resolved(schema),
+          ...("const" in schema && { enum: [schema.const] }),
           name,
           required: required.includes(name),
           isFile: (schema.items ?? schema).format === "binary",

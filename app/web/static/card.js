@@ -37,7 +37,7 @@ export function cardView(card, ...actions) {
     el("div", { class: "row" }, classes, more > 0 && el("span", { class: "muted" }, `and ${more} more`)),
     figures({ ...card.quality, examples: card.examples }),
     el("details", {}, el("summary", {}, "Data, settings and notes"), facts(details), notes(card.notes)),
-    el("div", { class: "row actions" }, actions),
+    el("div", { class: "row" }, actions),
   );
 }
 

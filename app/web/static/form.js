@@ -12,8 +12,10 @@ function controlFor(field, choices) {
   if (choices) return select(choices, field.default, !choices.includes(field.default) && "Choose…");
   if (field.type === "boolean" && "default" in field) return el("input", { type: "checkbox", checked: field.default });
   if (field.type === "boolean") return select([true, false], null, "Automatic");
-  const placeholder = field.format === "box" ? "x,y,width,height" : (field.default ?? (field.required ? "" : "auto"));
-  if (!["number", "integer"].includes(field.type)) return el("input", { type: "text", placeholder, spellcheck: "false" });
+  const placeholder = field.format === "box" ? "x,y,width,height" : (field.default ?? (field.required ? "" : field.examples?.[0] || "auto"));
+  if (!["number", "integer"].includes(field.type)) {
+    return el("input", { type: "text", placeholder, value: field.required && field.examples?.[0], spellcheck: "false" });
+  }
   const step = field.type === "integer" ? 1 : "any";
   return el("input", { type: "number", placeholder, step, min: field.minimum, max: field.maximum });
 }
@@ -27,7 +29,7 @@ export function optionsForm(fields, { choices = {}, onchange = () => {} } = {}) 
     .map((field) => {
       controls.get(field.name).name = field.name;
       const row = labelled(field.name, controls.get(field.name), field.description);
-      row.classList.toggle("wide", leads(field) || (field.type === "string" && !field.enum));
+      row.classList.toggle("wide", field.isFile || Boolean(field.examples?.[0]));
       return row;
     });
 

@@ -24,7 +24,7 @@ function tryModel(handedOver) {
 
 await status.during("Loading…", async () => {
   const { true: trainers, false: methods } = Object.groupBy(await loadRoutes(), (route) => route.group === "train");
-  pages = { "#try": tryPage(methods), "#teach": teachPage(trainers, tryModel), "#models": modelsPage(tryModel) };
+  pages = { "#try": tryPage(methods), "#teach": teachPage(trainers, tryModel), "#models": modelsPage(methods, tryModel) };
 });
 if (pages) {
   addEventListener("hashchange", () => show());

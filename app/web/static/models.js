@@ -5,12 +5,12 @@ import { cardView, reportView } from "./card.js";
 import { ask, button, el, fill, labelled, save, statusLine } from "./dom.js";
 import { acceptDrops, picker } from "./files.js";
 
-export function modelsPage(tryModel) {
+export function modelsPage(routes, tryModel) {
   const status = statusLine();
   const cards = el("div", { class: "cards" });
 
   async function enter() {
-    const models = await listModels();
+    const models = (await listModels()).sort((a, b) => a.shipped - b.shipped);
     fill(cards, models.length ? models.map(view) : el("div", { class: "empty panel" }, "No models yet. Teach one, or import a file."));
   }
 
@@ -29,7 +29,8 @@ export function modelsPage(tryModel) {
         article.after(reportView(await finished(job, ({ message }) => status.say(message, "busy"))));
       });
 
-    const article = cardView(card, button("Try", () => tryModel({ card })), picker("Test on a zip…", evaluate, { accept: ".zip" }), button("Export", download), !card.shipped && button("Delete", erase));
+    const canTry = routes.some((route) => route.modelKinds.includes(card.kind));
+    const article = cardView(card, canTry && button("Try", () => tryModel({ card })), picker("Test on a zip…", evaluate, { accept: ".zip" }), button("Export", download), !card.shipped && button("Delete", erase));
     return article;
   }
 
