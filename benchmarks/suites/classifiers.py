@@ -96,11 +96,14 @@ def fft_gist(fields):
 def race_on_test_folder(bench, title, model, folder, peer):
     paths = sorted(folder.glob("test/*/*"))
 
-    def note(*sides):
+    requests = [{"image": path.read_bytes(), "model": model} for path in paths]
+
+    def note(*_):
+        sides = bench.ours.each("classify/image", requests), [bench.ask_peer(peer, **each) for each in requests]
         right = [[a["scores"][0]["label"] == path.parent.name for a, path in zip(s, paths, strict=True)] for s in sides]
         return "accuracy {:.3f}; peer {:.3f}".format(*np.mean(right, axis=1))
 
-    bench.race(title, "classify/image", [{"image": path.read_bytes(), "model": model} for path in paths], peer, note)
+    bench.race(title, "classify/image", requests[::12], peer, note)
 
 
 def evaluated(bench, folder, kind="classifier", **options):

@@ -17,7 +17,7 @@ from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float64_2D, Ui
 from app.vision.core.cpu import spread
 from app.vision.core.options import Options
 from app.vision.describe.keypoints import unit_rows
-from app.vision.learn.classifiers.rule import sampled_pca
+from app.vision.learn.classifiers.rule import sampled_pca, squared_norms
 from app.vision.learn.pca import fit_pca
 
 _MOST_VARIED, _VARIED_PER_PERSON, _DAMPED_AXES, _DAMPING_FLOOR = 150, 6, 400, 0.1
@@ -68,9 +68,17 @@ class _Space:
     damping: Float32_1D
     """The share that is taken out along each axis."""
 
-    def placed(self, vectors: Array) -> Float32_2D:
+    def normals(self, vectors: Array) -> Float32_2D:
+        """Damped twice, once for the face that each will meet, which then needs only its length."""
+        return self._damped(unit_rows(self._damped(vectors - self.centre)))
+
+    def cosines(self, vectors: Array, normals: Float32_2D) -> Array:
         centred = vectors - self.centre
-        return unit_rows(centred - (centred @ self.axes.T * self.damping) @ self.axes)
+        taken_out = np.square(centred @ self.axes.T) @ (self.damping * (2 - self.damping))
+        return np.asarray(centred @ normals.T / np.sqrt((squared_norms(centred) - taken_out).clip(1e-6))[:, None])
+
+    def _damped(self, centred: Array) -> Float32_2D:
+        return np.asarray(centred - (centred @ self.axes.T * self.damping) @ self.axes)
 
 
 @dataclass(frozen=True)
@@ -88,16 +96,16 @@ class _Comparer:
             axes = sampled_pca(faces, settings.drop + settings.components).axes
             dropped = axes[: min(settings.drop, len(axes) // 2)]
             space = _Space(centre, dropped, np.ones(len(dropped), np.float32))
-            return cls(space, space.placed(centre + (means - centre) @ axes.T @ axes))
+            return cls(space, space.normals(centre + (means - centre) @ axes.T @ axes))
         varied = [np.vstack(person.varied) for person in people if person.varied]
         pca = fit_pca(np.vstack([rows - rows.mean(axis=0) for rows in varied]), _DAMPED_AXES)
         floor = _DAMPING_FLOOR * pca.total_variance / sum(map(len, varied))
         space = _Space(centre, pca.axes, 1 - np.sqrt(floor / (floor + pca.variances)))
-        return cls(space, space.placed(means))
+        return cls(space, space.normals(means))
 
     def margins(self, vectors: Array) -> Array:
         """The likeness to each person, less most of that to the likest others: a stranger is like several."""
-        likeness = self.space.placed(vectors) @ self.people.T
+        likeness = self.space.cosines(vectors, self.people)
         best = -np.sort(-np.pad(likeness.clip(0), ((0, 0), (0, _RIVALS))))[:, : _RIVALS + 1]
         others = best.sum(axis=1, keepdims=True) - np.maximum(likeness, best[:, -1:])
         return np.asarray(likeness - _RIVALS_SHARE * others / _RIVALS)
