@@ -85,3 +85,16 @@ def test_people_are_found_named_and_erased(api):
     api.call(f"models/{name}/examples/first", "DELETE")
     assert api.call("classify/faces", image=group, model=name)["faces"][0]["scores"] == []
     assert "pilot" not in str(api.call(f"models/{name}", "GET"))
+
+
+def test_clusters_are_listed_on_the_card(api):
+    groups = api.train("clusters", dataset=dataset(range(3)), features="hog")["data"]["clusters"]
+    assert sorted(groups.values()) == [[f"{label}/{seed}.png" for seed in range(3)] for label in LABELS]
+
+
+def test_an_eigenspace_serves_as_a_template(api):
+    model = api.train("eigenspace", dataset=zipped({f"{seed}.png": face_of(0, seed) for seed in range(8)}))["name"]
+    scene = data.camera().copy()
+    scene[300:396, 350:430] = face_of(0, 99)
+    (match,) = api.call("match/template", image=scene, model=model)["matches"]
+    assert (match["box"]["x"], match["box"]["y"]) == pytest.approx((350, 300), abs=2)
