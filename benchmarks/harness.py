@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -23,6 +24,15 @@ ROUND_S = 0.25
 class Server:
     def __init__(self, http, process=None):
         self.http, self.process = http, process
+
+    @property
+    def command(self):
+        """What started it, less the port."""
+        return self.process.args[:-2]
+
+    def memory_mb(self, peak=False):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(rf"{'VmHWM' if peak else 'VmRSS'}:\s+(\d+)", status)[1]) / 1000
 
     def send(self, route, method="POST", /, headers=None, **fields):
         """Bytes and (name, bytes) pairs go as files, and lists as repeated fields."""
@@ -137,7 +147,6 @@ def started(command, **environment):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("a+") as log:
         variables = os.environ | {"KEENSIGHT_DATA_DIR": folder} | environment
         process = subprocess.Popen([*command, "--port", str(port)], env=variables, stderr=log, process_group=0)
-        process.log = log
         server = Server(httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False), process)
         try:
             while not _is_ready(server):

@@ -5,36 +5,25 @@ import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 
 from benchmarks.harness import CORES, started, timed
-from benchmarks.inputs import jpeg, png, scene
+from benchmarks.inputs import jpeg, png, scene, zipped
 
 
 def run(bench):
-    command = bench.ours.process.args[:-2]
-    for measure in (overhead, start_up, scaling, overload):
+    for measure in (overhead, start_up, scaling, idle_cores, while_training, overload):
         if bench.wants(measure.__doc__):
-            measure(bench, command)
-
-
-def memory_mb(server, line="VmRSS"):
-    return int(re.search(rf"{line}:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1000
-
-
-def cpu_s(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+            measure(bench)
 
 
 def worked_s(answer):
     return sum(map(float, re.findall(r"(?:decode|compute);dur=([\d.]+)", answer.headers["server-timing"]))) / 1000
 
 
-def overhead(bench, _command):
+def overhead(bench):
     """Added to a small request"""
     image = jpeg(scene(200, 150))
     timings = [timed(bench.ours.send, "detect/faces", image=image) for _ in range(1000)]
@@ -42,19 +31,23 @@ def overhead(bench, _command):
     bench.row(overhead.__doc__, added_s, note="round trip less decoding and computing; includes the client's time")
 
 
-def start_up(bench, command):
+def start_up(bench):
     """Second start"""
     begun = time.perf_counter()
-    with started(command) as server:
+    with started(bench.ours.command) as server:
         ready_s = time.perf_counter() - begun
         time.sleep(3)
-        bench.row(start_up.__doc__, ready_s, note=f"until /readyz; then idle at {memory_mb(server):.0f} MB")
+        bench.row(start_up.__doc__, ready_s, note=f"until /readyz; then idle at {server.memory_mb():.0f} MB")
 
 
-def scaling(bench, command):
+def pinned_to_one_core(bench):
+    return started(["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *bench.ours.command])
+
+
+def scaling(bench):
     """Throughput on all cores over one"""
     requests = [{"image": jpeg(scene(1920, 1080, seed % 4))} for seed in range(40)]
-    with started(["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *command]) as pinned:
+    with pinned_to_one_core(bench) as pinned:
         ratios = [
             timed(pinned.each, "detect/faces", requests)[0] / timed(bench.ours.each, "detect/faces", requests)[0]
             for _ in range(3)
@@ -62,11 +55,40 @@ def scaling(bench, command):
     bench.row(scaling.__doc__, note=f"{median(ratios):.2f}× on {CORES} cores, detect/faces at 1920×1080")
 
 
-def overload(bench, command):
+def latency_s(server, route, repeats, **fields):
+    return median(timed(server.call, route, **fields)[0] for _ in range(repeats))
+
+
+def idle_cores(bench):
+    """One 12 MP request on all cores over one"""
+    image = scene(4000, 3000)
+    any_angle = {"template": png(image[900:996, 1500:1596]), "min_angle": -180, "max_angle": 180}
+    with pinned_to_one_core(bench) as pinned:
+        for route, fields in (("detect/faces", {}), ("match/template", any_angle)):
+            one_s, all_s = (latency_s(each, route, 5, image=jpeg(image), **fields) for each in (pinned, bench.ours))
+            bench.row(idle_cores.__doc__, all_s, note=f"{one_s / all_s:.2f}× for {route}; decoding takes one core")
+
+
+def while_training(bench):
+    """Latency while a job trains"""
+    image = jpeg(scene(640, 480))
+    crops = {f"pos/{at}.png": png(scene(640, 480)[40 + at : 200 + at, 220:380]) for at in range(20)}
+    dataset = zipped(crops | {f"neg/{seed}.jpg": jpeg(scene(1920, 1080, seed)[:, ::-1][::-1]) for seed in range(4)})
+    idle_s = latency_s(bench.ours, "detect/faces", 200, image=image)
+    job = bench.ours.call("train/cascade", name="background-work", dataset=dataset, trees=8192, rounds=12)
+    while bench.ours.call(f"jobs/{job['id']}", "GET")["progress"] < 0.11:
+        time.sleep(0.05)
+    busy_s = latency_s(bench.ours, "detect/faces", 200, image=image)
+    if bench.ours.call(f"jobs/{job['id']}", "DELETE")["status"] != "cancelled":
+        raise RuntimeError("the job ended before the measurement did")
+    bench.row(while_training.__doc__, busy_s, note=f"{busy_s / idle_s:.2f}× the idle median, detect/faces at 640×480")
+
+
+def overload(bench):
     """Ten times capacity, 100 MP each"""
     image = jpeg(np.tile(scene(200, 150), (66, 50, 1)), quality=20)
     fields = {"image": image, "template": png(scene(200, 150)[20:120, 40:140]), "limit": 1}
-    with started(command, KEENSIGHT_QUEUE_PER_WORKER="3") as server, ThreadPoolExecutor(40 * CORES) as pool:
+    with started(bench.ours.command, KEENSIGHT_QUEUE_PER_WORKER="3") as server, ThreadPoolExecutor(40 * CORES) as pool:
         calls = [pool.submit(timed, server.send, "match/template", **fields) for _ in range(40 * CORES)]
         probes_s = []
         while not all(call.done() for call in calls):
@@ -76,4 +98,4 @@ def overload(bench, command):
         statuses = dict(Counter(answer.status_code for _, answer in outcomes))
         refused_s = median(seconds for seconds, answer in outcomes if answer.status_code == 503)
         note = f"median 503; statuses {statuses}; slowest /healthz {1000 * max(probes_s):.0f} ms"
-        bench.row(overload.__doc__, refused_s, note=f"{note}; peak {memory_mb(server, 'VmHWM'):.0f} MB")
+        bench.row(overload.__doc__, refused_s, note=f"{note}; peak {server.memory_mb(peak=True):.0f} MB")

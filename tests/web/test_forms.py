@@ -98,3 +98,8 @@ def test_limits(tmp_path):
         chunks = iter([b"--x\r\nContent-Disposition: form-data; name=image; filename=a\r\n\r\n", bytes(40_000)])
         form = {"Content-Type": "multipart/form-data; boundary=x"}
         assert api.http.post("/v1/detect/objects", content=chunks, headers=form).status_code == 413
+
+
+def test_no_two_schemas_share_a_name(api):
+    """FastAPI would name them after their modules, and client generators would drop them."""
+    assert not [name for name in api.http.get("/openapi.json").json()["components"]["schemas"] if "__" in name]

@@ -67,7 +67,7 @@ class HaarOptions(Options):
     """Pixels between placements; lower it for a finer map. Default: the cell's shorter side."""
 
 
-class Placement(Record):
+class FeaturePlace(Record):
     response: float
     outline: list[Point]
     light: list[list[Point]]
@@ -85,7 +85,7 @@ class ResponseMap(Record):
     step: int
     responses: Float32_2D
     """Rows of the light cells' mean grey level less the dark cells'."""
-    strongest: Placement
+    strongest: FeaturePlace
     """Where the response is farthest from 0."""
 
 
@@ -141,5 +141,5 @@ def _response_map(table: Int32_2D, name: PatternName, step: int, options: HaarOp
         origin=as_points(outlines[0].mean(axis=0, keepdims=True))[0],
         step=step,
         responses=responses,
-        strongest=Placement(response=responses[row, column], outline=outline, light=cells),
+        strongest=FeaturePlace(response=responses[row, column], outline=outline, light=cells),
     )
