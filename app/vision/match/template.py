@@ -7,21 +7,22 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Pixels
+from app.vision.core.arrays import Pixels, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
 from app.vision.core.images import Cutout, as_grey
 from app.vision.describe.whole.eigen import HasEigenimages
-from app.vision.match.correlation.colour import Colours, distance_from, one_colour
+from app.vision.match.correlation.colour import Colours, distance_from
 from app.vision.match.correlation.metrics import Metric, MetricName
 from app.vision.match.correlation.pairing import Pairing
 from app.vision.match.correlation.patches import Patches
 from app.vision.match.correlation.scorer import Correlation
+from app.vision.match.correlation.silhouette import MARGIN_PX, silhouette_pairing
 from app.vision.match.eigenspace import match_eigenspace
 from app.vision.match.pose.levels import Levels
-from app.vision.match.pose.patterns import Pattern, report
-from app.vision.match.pose.poses import Matches, PoseOptions, PoseRange
-from app.vision.match.pose.search import search
+from app.vision.match.pose.patterns import Pattern, one_colour, report
+from app.vision.match.pose.poses import ANGLE, Matches, PoseOptions, PoseRange
+from app.vision.match.pose.search import Found, search
 from app.vision.match.stored import Templates, wanted
 
 
@@ -52,30 +53,43 @@ def find_templates(image: Pixels, templates: Sequence[Cutout], options: Template
 
 def _find(image: Pixels, patterns: list[Pattern], options: TemplateOptions) -> Matches:
     brightness = Levels(as_grey(image))
-    found = spread(lambda pattern: search(_scorer(image, brightness, pattern, options), options), patterns)
-    return report(patterns, found, options)
+    return report(patterns, spread(lambda pattern: _search(image, brightness, pattern, options), patterns), options)
 
 
-def _scorer(image: Pixels, brightness: Levels, pattern: Pattern, options: TemplateOptions) -> Correlation:
+def _search(image: Pixels, brightness: Levels, pattern: Pattern, options: TemplateOptions) -> Found:
     """The search runs on one plane: brightness, unless that would not show the pattern."""
     allowed = PoseRange.of(options, pattern.name, pattern.size, (brightness.width, brightness.height))
-    in_colour = image.ndim == pattern.pixels.ndim == 3 and not options.ignore_colour
-    levels, plane, metric_name, rescore = brightness, as_grey(pattern.pixels), options.metric, None
-    if colour := one_colour(pattern.pixels if in_colour else plane, pattern.shown):
-        levels, plane = Levels(distance_from(colour, image if in_colour else levels.at(1))), np.zeros_like(plane)
-        if metric_name != "absolute-difference":  # nothing correlates with a constant
-            metric_name = "squared-difference"
-    elif in_colour:
+    if image.ndim == 2 or pattern.pixels.ndim == 2 or options.ignore_colour:
+        image, pattern = brightness.at(1), pattern._replace(pixels=as_grey(pattern.pixels))
+    colour, margin_px = one_colour(pattern.pixels, pattern.shown), 0
+    if colour is None:
+        pairing = _patterned(image, brightness, pattern, options.metric, allowed)
+    elif pattern.alpha is None:
+        pairing = _plain(distance_from(colour, image), pattern, options.metric, allowed)
+    else:
+        pairing = silhouette_pairing(distance_from(colour, image), pattern.alpha, allowed)
+        margin_px = MARGIN_PX
+    found = search(Correlation(pairing, options.search == "exhaustive", options.threshold), options)
+    for poses in found:
+        poses[:, :ANGLE] -= margin_px
+    return found
+
+
+def _patterned(image: Pixels, levels: Levels, pattern: Pattern, metric: MetricName, allowed: PoseRange) -> Pairing:
+    plane, rescore = as_grey(pattern.pixels), None
+    kept = pattern.prepared if allowed.min_scale == allowed.max_scale == 1 else {}  # scales are too many to keep
+    if image.ndim == 3:
         colours = Colours(pattern.pixels, pattern.shown)
         rescore = partial(colours.lower_scores, image)
         if (mix := colours.hidden_contrast()) is not None:
-            levels, plane = Levels(cv2.transform(image, mix)), cv2.transform(pattern.pixels, mix)
-    metric = Metric.of(metric_name, plane.ravel() if pattern.shown is None else plane[pattern.shown > 0])
-    if levels is not brightness or allowed.min_scale != 1 or allowed.max_scale != 1:  # scales are too many to keep
-        patches = Patches(plane, pattern.shown)
-    else:
-        patches = pattern.prepared.get("patches") or pattern.prepared.setdefault(
-            "patches", Patches(plane, pattern.shown)
-        )
-    pairing = Pairing(levels, patches, metric, allowed, rescore)
-    return Correlation(pairing, exhaustive=options.search == "exhaustive")
+            levels, plane, kept = Levels(cv2.transform(image, mix)), cv2.transform(pattern.pixels, mix), {}
+    patches = kept.get("patches") or kept.setdefault("patches", Patches(plane, pattern.shown))
+    measure = Metric.of(metric, plane.ravel() if pattern.shown is None else plane[pattern.shown > 0])
+    return Pairing(levels, patches.for_turning if allowed.turns else patches, measure, allowed, rescore)
+
+
+def _plain(distances: Uint8_2D, pattern: Pattern, metric: MetricName, allowed: PoseRange) -> Pairing:
+    """Nothing correlates with a constant, so a template of one colour is scored by a difference."""
+    plane = np.zeros(pattern.size[::-1], np.uint8)
+    measure = Metric.of(metric if metric == "absolute-difference" else "squared-difference", plane.ravel())
+    return Pairing(Levels(distances), Patches(plane, None), measure, allowed, None)

@@ -161,6 +161,39 @@ def test_hidden_pixels_play_no_part(options):
     assert matches == find(image, np.where(alpha, icon, 7).astype(np.uint8), alpha, **options)
 
 
+def checkbox(ticked):
+    alpha = cv2.rectangle(np.zeros((96, 96), np.uint8), (14, 14), (81, 81), 255, 8)
+    if ticked:
+        cv2.polylines(alpha, [np.array([(28, 48), (42, 66), (68, 30)])], False, 255, 12)
+    return cv2.resize(alpha, (24, 24), interpolation=cv2.INTER_AREA)
+
+
+@pytest.mark.parametrize("ticked", [False, True])
+def test_a_transparent_icon_of_one_colour_is_found_by_its_shape_and_colour(ticked):
+    ink, alpha = np.full((24, 24, 3), (20, 90, 220), np.uint8), checkbox(ticked)
+    decoys = (
+        (ink.repeat(4, 0).repeat(4, 1), 280, 120),
+        (ink, 250, 20, checkbox(not ticked)),
+        (ink // 2 + 128, 300, 20, alpha),
+    )
+    copies = (ink, 60, 90, alpha), (ink, 220, 200, alpha), (ink, 378, -2, alpha)
+    image = pasted(white(), (data.astronaut()[:240, :200], 0, 0), *decoys, *copies)
+    matches = find(image, ink, alpha)
+    assert places(matches) == [(60, 90), (220, 200), (378, -2)]
+    assert matches[0].score > 0.99
+
+
+@pytest.mark.parametrize("size", [(80, 50), (200, 120)])
+def test_tightly_cropped_plain_parts_are_found_at_any_angle_even_side_by_side(size):
+    part = np.pad(np.full(size[::-1], 200, np.uint8), 2, constant_values=50)
+    truths = [(300.3, 400.6, 33), (900, 300, 0), (900, 304 + size[1], 0), (size[0] / 2 + 1.5, size[1] / 2 + 1.5, 0)]
+    image = np.full((1080, 1920), 50, np.uint8)
+    for truth in truths:
+        image = planted(image, part, *truth)
+    found = sorted((round(m.center.x, 1), m.center.y) for m in find(image, part, **ANY_ANGLE))
+    assert np.array(found) == pytest.approx(np.array(sorted(truths))[:, :2], abs=0.2)
+
+
 def test_a_thin_transparent_ring_is_found():
     alpha, icon = cv2.circle(np.zeros((50, 50), np.uint8), (25, 25), 23, 255, 1), texture(50, 50)
     assert places(find(pasted(texture(200, 150, seed=1), (icon, 77, 31, alpha)), icon, alpha)) == [(77, 31)]

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from app.vision.core.arrays import Float64_1D, Float64_2D, Uint8_2D
+from app.vision.core.arrays import Float32_1D, Float64_1D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
-from app.vision.match.chamfer.probing import REACH_PX, Rules, edge_offset, edges_beside
+from app.vision.match.chamfer.probing import REACH_PX, SCRATCH_SIZE, Rules, edge_offset, edges_beside
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
 U, V, NORMAL_U, NORMAL_V, CONTRAST, CROWDED = range(6)
@@ -22,13 +22,13 @@ def fit(
     level: Uint8_2D, points: Float64_2D, poses: Float64_2D, floors: Float64_1D, allowed: PoseRange, rules: Rules
 ) -> None:
     """Gauss-Newton on the distances, in place. A pose that is far below its floor is given up."""
-    system, radius = np.empty((4, 5)), 1.0
+    system, scratch, radius = np.empty((4, 5)), np.zeros(SCRATCH_SIZE, np.float32), 1.0
     for point in range(len(points)):
         radius = max(radius, math.hypot(points[point, U], points[point, V]))
     for row in range(len(poses)):
         pose = poses[row]
         for step in range(_STEPS):
-            pose[SCORE] = _measure(level, points, pose, radius, allowed.min_visible, rules, system)
+            pose[SCORE] = _measure(level, points, pose, radius, allowed.min_visible, rules, system, scratch)
             if pose[SCORE] < floors[row] - _HOPE / (1 + step * step) or step == _STEPS - 1:
                 break
             _solve(system, allowed.min_angle < allowed.max_angle, allowed.min_scale < allowed.max_scale)
@@ -40,17 +40,19 @@ def fit(
             pose[ANGLE] = min(max(pose[ANGLE] + turn, allowed.min_angle), allowed.max_angle)
             pose[SCALE] = min(max(pose[SCALE] + zoom, allowed.min_scale), allowed.max_scale)
         if rules.clutter and pose[SCORE] >= floors[row]:
-            pose[SCORE] -= rules.clutter * _clutter(level, points, pose, rules)
+            pose[SCORE] -= rules.clutter * _clutter(level, points, pose, rules, scratch)
 
 
 @kernel
 def settle(level: Uint8_2D, points: Float64_2D) -> None:
     """Put a template's points, given in `level`'s pixels, where `fit` would see them. Lost ones get no contrast."""
-    rules = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0)
+    rules, scratch = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0), np.zeros(SCRATCH_SIZE, np.float32)
     for row in range(len(points)):
         x, y, normal_x, normal_y = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
-        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
-        points[row, CROWDED] = edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST] / 2, rules) > 0
+        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules, scratch)
+        points[row, CROWDED] = (
+            edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST] / 2, rules, scratch) > 0
+        )
         points[row, U], points[row, V] = x + offset * normal_x, y + offset * normal_y
         points[row, CONTRAST] *= abs(offset) < 1
 
@@ -73,6 +75,7 @@ def _measure(
     min_visible: float,
     rules: Rules,
     system: Float64_2D,
+    scratch: Float32_1D,
 ) -> float:
     """The score; and in `system`, the normal equations for a move in x and y, a turn and a zoom, all in pixels."""
     for cell in range(20):
@@ -86,7 +89,7 @@ def _measure(
         if margin < 1.5:
             continue
         judged += 1
-        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules)
+        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules, scratch)
         if abs(offset) >= REACH_PX:
             continue
         total += min((REACH_PX - abs(offset)) / (REACH_PX - _ON_EDGE_PX), 1)
@@ -116,11 +119,11 @@ def _solve(system: Float64_2D, turns: bool, zooms: bool) -> None:
 
 
 @borrowing
-def _clutter(level: Uint8_2D, points: Float64_2D, pose: Float64_1D, rules: Rules) -> float:
+def _clutter(level: Uint8_2D, points: Float64_2D, pose: Float64_1D, rules: Rules, scratch: Float32_1D) -> float:
     """The share of points with edges on both sides, where the template has none: there, any outline would fit."""
     cos, sin, crowded = math.cos(pose[ANGLE]), math.sin(pose[ANGLE]), 0
     for row in range(len(points)):
         if not points[row, CROWDED]:
             x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
-            crowded += edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules) == 2
+            crowded += edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules, scratch) == 2
     return crowded / len(points)

@@ -114,7 +114,7 @@ class _Scanner:
     def floor(self, score: Scores) -> Scores:
         return 0.8 * self._scorer.range.min_visible * score - 0.12
 
-    def maps(self, rows: range, angles: Float64_1D) -> Iterator[Float32_2D]:
+    def maps(self, rows: range, angles: Float64_1D, floor: float) -> Iterator[Float32_2D]:
         planes, _ = self._prepare()
         for angle in angles.tolist():
             yield score_map(planes, self._margin, self._points, angle, rows, self.shape[1])
@@ -150,6 +150,8 @@ class _Scanner:
         rough = scorer.range._replace(min_visible=scorer.range.min_visible - 0.1)
         stages = [_Stage(look(self.step_px, _FIRST_POINTS), rough)]
         stages += [_Stage(look(step_px, _MIDDLE_POINTS), rough) for step_px in _steps(self.step_px, judged_px)[:-1]]
+        if judged_px < self.step_px:  # a few points throw out most poses, for a fraction of the cost
+            stages.append(_Stage(look(judged_px, _SCANNED_POINTS), rough))
         finer = [look(step_px, MOST_POINTS) for step_px in _steps(judged_px, finest_px) if step_px < judged_px]
         return [*stages, _LastStage(look(judged_px, MOST_POINTS, is_judged=True), scorer.range, finer)]
 

@@ -16,14 +16,6 @@ _LEAST_GAIN, _MOST_GAIN = 0.8, 1.25  # dimmer or brighter light weakens or stren
 _NOISE, _MOST_COST = 4, 0.6
 
 
-def one_colour(pixels: Pixels, shown: Uint8_2D | None) -> tuple[float, ...] | None:
-    """The template's colour, if it has only the one, give or take compression."""
-    mean, deviation = cv2.meanStdDev(pixels, mask=shown)
-    if deviation.max() > 1 or np.abs((pixels if shown is None else pixels[shown > 0]) - mean.ravel()).max() > 6:
-        return None
-    return tuple(mean.ravel().round().tolist())
-
-
 def distance_from(colour: tuple[float, ...], image: Pixels) -> Uint8_2D:
     """For each pixel, the difference in whichever channel differs most."""
     channels = [cv2.absdiff(plane, np.array([level])) for plane, level in zip(cv2.split(image), colour, strict=True)]

@@ -14,7 +14,7 @@ CORRELATION, CROSS_CORRELATION, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE = range(
 MID_GREY = np.float32(128)
 """Subtracted from every pixel before summing, which keeps sums of squares within single precision."""
 
-_LEAST_VARIANCE = np.float32(0.02)  # below this is rounding, and a blank window scores 0
+LEAST_VARIANCE = np.float32(0.02)  # below this is rounding, and a blank window scores 0
 _ONE = np.float32(1)
 
 
@@ -44,12 +44,12 @@ def score_of(metric: Metric, template_sums: Sums, image_sums: Sums) -> float:
     template, template_square = template_sums[1] * share, template_sums[2] * share
     joint, image, image_square = image_sums[0] * share, image_sums[1] * share, image_sums[2] * share
     if metric.kind == CORRELATION:
-        template_variance = max(template_square - template * template, _LEAST_VARIANCE)
-        image_variance = max(image_square - image * image, _LEAST_VARIANCE)
+        template_variance = max(template_square - template * template, LEAST_VARIANCE)
+        image_variance = max(image_square - image * image, LEAST_VARIANCE)
         return float((joint - template * image) / math.sqrt(template_variance * image_variance))
     if metric.kind == CROSS_CORRELATION:
-        template_energy = max(template_square + MID_GREY * (template + template + MID_GREY), _LEAST_VARIANCE)
-        image_energy = max(image_square + MID_GREY * (image + image + MID_GREY), _LEAST_VARIANCE)
+        template_energy = max(template_square + MID_GREY * (template + template + MID_GREY), LEAST_VARIANCE)
+        image_energy = max(image_square + MID_GREY * (image + image + MID_GREY), LEAST_VARIANCE)
         return float((joint + MID_GREY * (template + image + MID_GREY)) / math.sqrt(template_energy * image_energy))
     if metric.kind == SQUARED_DIFFERENCE:
         return float(_ONE - (template_square - joint - joint + image_square) / metric.tolerance)

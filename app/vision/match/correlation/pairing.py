@@ -22,6 +22,7 @@ CLOSE_COPY = 0.98
 """A match that scores this looks like the template at every level. One that scores less may be only a likeness."""
 
 _MOST_WEIGHT = 1.6
+_CROWDED_SHARE = 0.7  # neighbours may lie where a patch takes the background to go on
 _SKETCH_ERROR = 0.3  # of what a score lacks of 1
 _ANYWHERE = PoseRange(-math.inf, math.inf, 0.0, math.inf, 1e-9)
 
@@ -53,4 +54,5 @@ class Pairing:
         weight: float = min(1 / math.sqrt(max(self.template.contrast_kept(patch), 1e-3)), _MOST_WEIGHT) + _SKETCH_ERROR
         # Even an exact copy is sampled and rounded differently.
         perfect = 0.99 - (self.grid_loss(self.template.coarsest) / 4 if patch.spacing > 1 else 0)
-        return weight * score + (perfect - weight)
+        share = _CROWDED_SHARE if self.template.background_px and patch.spacing > 1 else 1.0
+        return (weight * score + (perfect - weight)) * share

@@ -1,7 +1,6 @@
 """A template made ready for correlation, at each resolution that a search asks for."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 
 from app.vision.core.arrays import Bool_1D, Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
+from app.vision.match.correlation.lazy import lazy
 from app.vision.match.correlation.metrics import MID_GREY
 from app.vision.match.pose.levels import Levels
 
@@ -19,7 +19,7 @@ _MARGIN = 1.4  # in samples: nearer the edge than this, blur brings in whatever 
 _OPAQUE, _MOSTLY_OPAQUE = 250, 192
 _COARSEST_SAMPLES, _FEWEST_SAMPLES = 81, 40
 _LEAST_CONTRAST_KEPT = 0.07
-_FINEST_SPACING = 1.3
+_FINEST_SPACING, _TOO_FINE = 1.3, 1.7
 _MOST_SAMPLES = 1 << 16
 _SAMPLES_PER_KURTOSIS = 256
 _GREYS = np.arange(256.0)
@@ -45,7 +45,7 @@ class Patch:
         self.count = cv2.countNonZero(shown)
         self.variance = float(cv2.meanStdDev(values, mask=shown)[1][0, 0]) ** 2
 
-    @cached_property
+    @lazy
     def sketch(self) -> "Patch":
         """With only as many samples as tell the score to a few hundredths. Sparse detail, such as text, needs more."""
         if self.count <= 4 * _SAMPLES_PER_KURTOSIS or not self.variance:
@@ -56,7 +56,7 @@ class Patch:
         most_samples = int(_SAMPLES_PER_KURTOSIS * max(kurtosis, 2))
         return Patch(self.spacing, values, shown, most_samples) if 2 * most_samples < self.count else self
 
-    @cached_property
+    @lazy
     def samples(self) -> Float32_2D:
         """A column for each shown value, or for an even scatter of them if they are too many."""
         stride = math.ceil(self.count / self._most_samples)
@@ -64,7 +64,7 @@ class Patch:
             stride += 1
         return _samples(self.grid, stride, math.ceil(self.count / stride), self.radius)
 
-    @cached_property
+    @lazy
     def _gram(self) -> Float64_2D:
         return _gram(self.samples)
 
@@ -86,22 +86,24 @@ class Patch:
 class Patches:
     """All the resolutions of one template. It does not depend on the image, so it can be kept and shared."""
 
-    def __init__(self, pixels: Uint8_2D, shown: Uint8_2D | None) -> None:
-        self.size = pixels.shape[1], pixels.shape[0]
+    def __init__(self, pixels: Uint8_2D, shown: Uint8_2D | None, background_px: int = 0) -> None:
+        """With `background_px`, coarse patches take the template's rim to go on for that far."""
+        self.size, self.background_px = (pixels.shape[1], pixels.shape[0]), background_px
+        self._margin = 0.0 if background_px else _MARGIN
         self._shown = None if shown is None else Levels(shown)
         if shown is None:
             shown = np.full_like(pixels, 255)
         else:
             pixels = np.where(shown, pixels, np.uint8(cv2.mean(pixels, shown)[0]))
-        self._pixels = Levels(pixels)
-        self.whole = Patch(1.0, self._pixels.at(1), shown)
+        self._pixels = Levels(cv2.copyMakeBorder(pixels, *(background_px,) * 4, cv2.BORDER_REPLICATE))
+        self.whole = Patch(1.0, np.require(pixels, requirements=["C", "W"]), shown)
         self._patches, self._shrunk = {1.0: self.whole}, {1.0: self.whole}
 
     def at(self, spacing: float) -> Patch:
         """Blurred as `Levels` blurs an image, and without the samples that the blur spoils."""
         spacing = round(spacing, 6) if spacing >= _FINEST_SPACING else 1.0
         if spacing not in self._patches:
-            self._patches[spacing] = self._sampled(spacing, _MARGIN, _OPAQUE)
+            self._patches[spacing] = self._sampled(spacing, self._margin, _OPAQUE)
         return self._patches[spacing]
 
     def shrunk(self, spacing: float) -> Patch:
@@ -111,20 +113,26 @@ class Patches:
             self._shrunk[spacing] = patch if patch.count >= _FEWEST_SAMPLES else self.whole
         return self._shrunk[spacing]
 
-    @cached_property
+    @lazy
     def coarsest(self) -> Patch:
         """The coarsest patch that still has enough samples, and enough of the template's contrast."""
-        width, height = self.size
-        # Solves (width / spacing - lost) · (height / spacing - lost) = samples.
-        lost, half_sum = 2 * _MARGIN - 1, (width + height) / 2
-        root = math.sqrt((lost * half_sum) ** 2 + (_COARSEST_SAMPLES - lost**2) * width * height)
-        spacing = min(width * height / (lost * half_sum + root), min(self.size) / (lost + 2.5))
+        spacing = self._widest_spacing()
         while spacing >= _FINEST_SPACING:
             patch = self.at(spacing)
             if patch.count >= _FEWEST_SAMPLES and self.contrast_kept(patch) >= _LEAST_CONTRAST_KEPT:
                 return patch
             spacing /= 1.25
         return self.whole
+
+    @lazy
+    def for_turning(self) -> "Patches":
+        """A plain part that is cropped tightly shows only at its rim, which coarse patches leave out. Fine ones cost
+        too much at every angle, so its background, if plain, is taken to go on."""
+        values, spacing = self.whole.grid.values, self._widest_spacing()
+        if self._shown is not None or self.coarsest.spacing > spacing / _TOO_FINE:
+            return self
+        rim = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+        return Patches(values, None, math.ceil(3 * spacing)) if rim.var() < self.whole.variance / 4 else self
 
     def contrast_kept(self, patch: Patch) -> float:
         return min(patch.variance / self.whole.variance, 1) if self.whole.variance else 1
@@ -142,10 +150,19 @@ class Patches:
         covered = Patch(1, values[inner], under)
         return covered.variance * covered.count / (self.whole.variance * self.whole.count)
 
+    def _widest_spacing(self) -> float:
+        """Solves (width / spacing - lost) · (height / spacing - lost) = samples."""
+        (width, height), lost = self.size, 2 * _MARGIN - 1
+        half_sum = (width + height) / 2
+        root = math.sqrt((lost * half_sum) ** 2 + (_COARSEST_SAMPLES - lost**2) * width * height)
+        return float(min(width * height / (lost * half_sum + root), min(self.size) / (lost + 2.5)))
+
     def _sampled(self, spacing: float, margin: float, opaque: int) -> Patch:
         columns, rows = (max(round(side / spacing - 2 * margin) + 1, 1) for side in self.size)
         start = (self.size[0] - 1 - (columns - 1) * spacing) / 2, (self.size[1] - 1 - (rows - 1) * spacing) / 2
-        values = self._pixels.grid(spacing, start, (columns, rows))
+        values = self._pixels.grid(
+            spacing, (start[0] + self.background_px, start[1] + self.background_px), (columns, rows)
+        )
         if self._shown is None:
             return Patch(spacing, values, np.ones_like(values))
         return Patch(spacing, values, (self._shown.grid(spacing, start, (columns, rows)) >= opaque).view(np.uint8))

@@ -14,6 +14,8 @@ from app.vision.match.pose.candidates import uncovered
 from app.vision.match.pose.poses import SCORE, Matches, NearMiss, PoseOptions, as_matches
 from app.vision.match.pose.search import Found
 
+_FAINT_ALPHA = 0.1
+
 
 class Pattern(NamedTuple):
     """A template without its transparent margin, which may lie outside the image or over another match."""
@@ -26,6 +28,8 @@ class Pattern(NamedTuple):
     """The uploaded template's corners, clockwise from its top-left, then its origin: all from `pixels`' middle."""
     prepared: dict[str, Any]
     """What each kind of search has made of it, which a stored template keeps for the next request."""
+    alpha: Uint8_2D | None = None
+    """If any of the template is transparent, the opacity of `pixels`."""
 
     @classmethod
     def of(cls, template: Cutout, origin: Point | None = None) -> "Pattern":
@@ -33,20 +37,30 @@ class Pattern(NamedTuple):
         height, width = pixels.shape[:2]
         origin = origin or Point(x=(width - 1) / 2, y=(height - 1) / 2)
         corners = np.array([(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1), (origin.x, origin.y)])
-        if alpha is None:
+        if alpha is None or alpha.min() >= 0.9 * alpha.max() > 0:
             return cls(name, pixels, None, corners - corners[2] / 2, {})
         if not alpha.any():
             raise InputError(f"The template '{name}' is wholly transparent; make the part to look for opaque.")
         # A pixel that is partly transparent takes on its background, which is unknown.
         shown = (alpha >= 0.9 * alpha.max()) * np.uint8(255)
         x, y, columns, rows = cv2.boundingRect(shown)
-        pixels, shown = (array[y : y + rows, x : x + columns].copy() for array in (pixels, shown))
+        if one_colour(pixels, shown):  # then its shape counts, out to its faintest strokes
+            x, y, columns, rows = cv2.boundingRect((alpha > _FAINT_ALPHA * alpha.max()).view(np.uint8))
+        pixels, shown, alpha = (array[y : y + rows, x : x + columns].copy() for array in (pixels, shown, alpha))
         middle = x + (columns - 1) / 2, y + (rows - 1) / 2
-        return cls(name, pixels, None if shown.all() else shown, corners - middle, {})
+        return cls(name, pixels, None if shown.all() else shown, corners - middle, {}, alpha)
 
     @property
     def size(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
+
+
+def one_colour(pixels: Pixels, shown: Uint8_2D | None) -> tuple[float, ...] | None:
+    """The template's colour, if it has only the one, give or take compression."""
+    mean, deviation = cv2.meanStdDev(pixels, mask=shown)
+    if deviation.max() > 1 or np.abs((pixels if shown is None else pixels[shown > 0]) - mean.ravel()).max() > 6:
+        return None
+    return tuple(mean.ravel().round().tolist())
 
 
 def report(patterns: Sequence[Pattern], found: Sequence[Found], options: PoseOptions) -> Matches:

@@ -68,12 +68,15 @@ def _bands(scanner: Scanner) -> list[range]:
 
 def _peaks_of(sweep: _Sweep, least_score: float, most: int) -> Float64_2D:
     scanner, rows, angles = sweep
-    floor, maps = scanner.floor(least_score), scanner.maps(rows, angles)
+    floor = max(scanner.floor(least_score), 1e-3)
+    maps = scanner.maps(rows, angles, floor)
     indices, peak_scores = [], []
     before = scores = next(maps)
     for _ in angles:
         after = next(maps, scores)
-        indices.append(peaks(before, scores, after, max(min(floor, float(scores.max())), 1e-3), scanner.tie))
+        best = np.array([scores.argmax()])
+        is_hopeful = scores.flat[best[0]] >= floor
+        indices.append(peaks(before, scores, after, floor, scanner.tie) if is_hopeful else best[scores.take(best) > 0])
         peak_scores.append(scores.take(indices[-1]))
         before, scores = scores, after
     y, x = np.divmod(np.concatenate(indices), scores.shape[1])

@@ -53,8 +53,8 @@ class Scanner(Protocol):
     def floor(self, score: Scores) -> Scores:
         """The least that a pose's nearest neighbour on the grid scores, if the pose scores `score` in the end."""
 
-    def maps(self, rows: range, angles: Float64_1D) -> Iterator[Float32_2D]:
-        """For each angle, the scores of a band of the level."""
+    def maps(self, rows: range, angles: Float64_1D, floor: float) -> Iterator[Float32_2D]:
+        """For each angle, the scores of a band of the level. Those under `floor` may be rough."""
 
 
 class Scorer(Protocol):

@@ -18,7 +18,7 @@ from app.vision.match.pose.scanning import Scan
 from app.vision.match.pose.scorers import Scanner, Scorer
 
 _FIRST_BATCH, _LARGEST_BATCH, _POSES_PER_TASK = 4, 2048, 128
-_WORK_PER_CANDIDATE = 8e4  # in the scan's multiplications
+_WORK_PER_CANDIDATE = 1.2e5  # in the scan's multiplications
 _CAUTIOUS_WORK_PER_PIXEL = 3000  # about one exhaustive upright search
 _FEW_CANDIDATES = 100
 _WEAK = 0.5
