@@ -15,13 +15,15 @@ from app.vision.core.geometry import Box, Point, as_points
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Score
 from app.vision.core.suppression import suppress
+from app.vision.match.alignment_fitting import fitted, probes_along
 from app.vision.match.alignment_scene import AlignmentScene
-from app.vision.match.three_points import cameras_for, fullness, likely_cameras, wide_triples
+from app.vision.match.three_points import cameras_for, fullness, likely_cameras, projected, wide_triples
 from app.vision.match.wireframe import AlignmentOptions
 
 _CAMERAS_A_TRIPLE = 8
-_EDGE_PROBES = 64
-_GOLDEN_SECTION = 0.618034
+_MOST_OVERLAP = 0.2  # wrong poses borrow the edges of a right one
+_SHARE_OF_SUREST = 0.6  # beside a sure pose, a doubtful one is mostly a part of the same object
+_MARGIN_OF_LINES = 2.4  # real edges run side by side, and fitting helps a wrong pose too
 
 
 class Alignment(Record):
@@ -48,21 +50,23 @@ def match_alignment(image: Uint8_2D, options: AlignmentOptions) -> Alignments:
     """Find the pose of a 3-D model from three of its points, given or searched for, and score it against the image."""
     points, edges = np.array(options.points.root), np.array(options.edges.root)
     scene = AlignmentScene(image, options.tolerance or max(0.006 * max(image.shape), 3), options.corners)
-    cameras = (
-        _paired(points, np.array(options.pairs.root)) if options.pairs else _searched(points, edges, scene, options)
-    )
-    seen = _projected(cameras, points)
+    if options.pairs:
+        cameras, surprises = _paired(points, np.array(options.pairs.root)), None
+    else:
+        cameras, surprises = _searched(points, edges, scene, options)
+    seen = projected(cameras, points)
     scores = np.zeros(len(seen))
     for each, places in enumerate(seen):
         check_deadline()
         scores[each] = scene.lines_covered(places[edges]) if len(edges) else scene.points_covered(places)
 
-    if options.pairs:
-        ranked = np.argsort(-scores, kind="stable")
-    else:
-        xy = np.dstack([seen.real, seen.imag])
-        ranked = suppress(np.hstack([xy.min(axis=1), np.ptp(xy, axis=1) + 1]), scores, 0.5, of_smaller=True)
-        ranked = ranked[scores[ranked] >= options.threshold]
+    kept = np.arange(len(seen))
+    if surprises is not None:  # a small pose in a texture can outscore the right one, but is less of a surprise
+        kept = kept[scores >= options.threshold]
+        xy = np.dstack([seen.real, seen.imag])[kept]
+        boxes = np.hstack([xy.min(axis=1), np.ptp(xy, axis=1) + 1])
+        kept = kept[suppress(boxes, surprises[kept], _MOST_OVERLAP, of_smaller=True)]
+    ranked = kept[np.argsort(-scores[kept], kind="stable")]
     matches = [_alignment(cameras[each], seen[each], scores[each]) for each in ranked[: options.limit]]
     return Alignments(matches=matches, edges=options.edges.root)
 
@@ -76,7 +80,10 @@ def _paired(points: Float64_2D, pairs: Float64_2D) -> Array:
     return np.asarray(cameras_for(triangle, (x + 1j * y)[None])[0])
 
 
-def _searched(points: Float64_2D, edges: Int64_2D, scene: AlignmentScene, options: AlignmentOptions) -> Array:
+def _searched(
+    points: Float64_2D, edges: Int64_2D, scene: AlignmentScene, options: AlignmentOptions
+) -> tuple[Array, Array]:
+    """Cameras, and for each, minus the logarithm of the probability that it fits so well by luck."""
     rng = np.random.default_rng(options.seed)
     triples = wide_triples(points, options.tries, rng)
     if not len(triples):
@@ -86,33 +93,23 @@ def _searched(points: Float64_2D, edges: Int64_2D, scene: AlignmentScene, option
     length = np.linalg.norm(points[:, None] - points, axis=2).max()
     min_scale = float((options.min_size or min(scene.image.shape) / 5) / length)
     evidence = scene.edge_evidence() if len(edges) else scene.corner_evidence()
-    probes = _along(points[edges]) if len(edges) else np.hstack([rng.permutation(points), np.zeros(points.shape)])
+    probes = probes_along(points[edges]) if len(edges) else np.hstack([rng.permutation(points), np.zeros(points.shape)])
     corners = scene.corners
 
     def search(triple: Array) -> Array:
         return likely_cameras(points[triple], probes, corners, evidence, min_scale, _CAMERAS_A_TRIPLE)
 
-    def is_no_luck(seen: Array) -> bool:
-        """Among so many poses, some fit well by chance. Real edges run side by side, so they need a wide margin."""
-        luck = math.log(2 * len(triples) * len(corners) ** 3)
-        return scene.surprise_of_lines(seen[edges]) > 2 * luck if len(edges) else scene.surprise_of_points(seen) > luck
+    def surprise(seen: Array) -> float:
+        return scene.surprise_of_points(seen) + (scene.surprise_of_lines(seen[edges]) if len(edges) else 0)
 
     cameras = np.concatenate(spread(search, triples))
-    return cameras[np.flatnonzero(spread(is_no_luck, _projected(cameras, points)))]
-
-
-def _along(ends: Array) -> Float64_2D:
-    """Probes on the edges, in an order in which the first few already cover the whole model."""
-    spans = ends[:, 1] - ends[:, 0]
-    lengths = np.linalg.norm(spans, axis=1)
-    along = np.arange(1, _EDGE_PROBES + 1) * _GOLDEN_SECTION % 1 * lengths.sum()
-    edge = np.searchsorted(lengths.cumsum(), along)
-    share_left = (lengths.cumsum()[edge] - along) / lengths[edge]
-    return np.hstack([ends[edge, 1] - spans[edge] * share_left[:, None], spans[edge]])
-
-
-def _projected(cameras: Array, points: Float64_2D) -> Array:
-    return np.asarray(cameras[:, :3] @ points.T + cameras[:, 3:])
+    if len(edges):
+        cameras = fitted(cameras, probes, scene)
+    surprises = np.array(spread(surprise, projected(cameras, points)))
+    luck = math.log(2 * len(triples) * max(len(corners), 1) ** 3)  # among so many poses, some fit well by chance
+    least = luck * (_MARGIN_OF_LINES if len(edges) else 1)
+    is_no_luck = surprises > np.clip(surprises.max(initial=0) * _SHARE_OF_SUREST, least, 1.5 * least)
+    return cameras[is_no_luck], surprises[is_no_luck]
 
 
 def _alignment(camera: Array, seen: Array, score: float) -> Alignment:

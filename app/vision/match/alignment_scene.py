@@ -30,7 +30,7 @@ class AlignmentScene:
 
     @cached_property
     def corners(self) -> Array:
-        apart_px = 3 * self._tolerance_px
+        apart_px = 5 * self._tolerance_px  # or a patch of texture takes them all
         found = find_corners(self.image, self._corner_count, threshold=_FAINTEST_CORNER, min_distance_px=apart_px)
         return np.asarray(found[:, 0] + 1j * found[:, 1])
 
@@ -56,6 +56,13 @@ class AlignmentScene:
         rows, first = rows[rows >= 0], first[rows >= 0]
         misses = ((self._edgels.rows.view(np.complex64)[rows, 0] - places[first]) / normals[first]).real / reach_px
         return float(np.sum(1 - misses**2 / 2) / max(len(along), 1))
+
+    def misses(self, places: Array, normals: Array, tolerances: float) -> Array:
+        """Pixels along each normal to the nearest edge that runs the same way; NaN if none is that near."""
+        places, reach_px = self._in_reduced(places), tolerances * self._tolerance_px / self._factor
+        rows = supporters(self._edgels, places, normals, reach_px, _MAX_TURN_DEG)
+        edgels = np.append(self._edgels.rows.view(np.complex64)[:, 0], np.nan)
+        return np.asarray(((edgels[rows] - places) * normals.conj()).real * self._factor)
 
     def points_covered(self, points: Array) -> float:
         """The share of the points that lie on edges, less the three that fit by construction."""

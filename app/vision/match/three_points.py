@@ -46,6 +46,11 @@ def cameras_for(triangle: Float64_2D, seen: Array) -> Array:
     return np.dstack([turned, seen[:, :1] - turned @ triangle[0]])
 
 
+def projected(cameras: Array, points: Float64_2D) -> Array:
+    """Where each camera sees each point."""
+    return np.asarray(cameras[:, :3] @ points.T + cameras[:, 3:])
+
+
 def wide_triples(points: Float64_2D, count: int, rng: np.random.Generator) -> Int64_2D:
     """Up to `count` triples of the points, drawn with a liking for wide ones, whose poses are the least noisy."""
     if len(points) ** 3 <= 6 * _TRIPLES_DRAWN:

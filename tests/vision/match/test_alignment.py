@@ -6,6 +6,9 @@ from skimage import data
 
 from app.vision.core.errors import InputError
 from app.vision.match.alignment import match_alignment
+from app.vision.match.alignment_fitting import fitted, probes_along
+from app.vision.match.alignment_scene import AlignmentScene
+from app.vision.match.three_points import cameras_for, projected
 from app.vision.match.wireframe import AlignmentOptions
 from tests.drawings import BOX_EDGES, BOX_POINTS, blank, paint_box, photographed
 
@@ -58,3 +61,14 @@ def test_collinear_points_are_refused():
         align(blank(), line, [])
     with pytest.raises(ValueError, match="past the last"):
         align(blank(), edges=[[0, 8]])
+
+
+def test_a_rough_pose_is_fitted_to_the_edges():
+    picture = blank()
+    _, seen = paint_box(picture, (25, 35, 10), 40, 80, 70)
+    points, seen, triple = np.array(BOX_POINTS, float), seen @ (1, 1j), [0, 4, 3]
+    rough = cameras_for(points[triple], (seen[triple] + np.array([2, -2j, -2 + 2j]))[None])[0]
+    scene = AlignmentScene(photographed(picture), 3, 4)
+    cameras = (rough, fitted(rough, probes_along(points[np.array(BOX_EDGES)]), scene))
+    before, after = (np.abs(projected(each, points) - seen).max(axis=1).min() for each in cameras)
+    assert before > 3 and after < 1
