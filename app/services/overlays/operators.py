@@ -17,6 +17,8 @@ from app.vision.match.alignment import Alignments
 
 def draw_edges(canvas: Uint8_3D, result: EdgeMap) -> None:
     mask, x, y = result.mask.values, int(result.mask.origin.x), int(result.mask.origin.y)
+    width_px = 1 + max(canvas.shape[:2]) // 1500  # a thinner line vanishes when the picture is fitted to a screen
+    mask = cv2.dilate(mask, np.ones((width_px, width_px), np.uint8))
     canvas[y : y + mask.shape[0], x : x + mask.shape[1]][np.divmod(np.flatnonzero(mask != 0), mask.shape[1])] = GREEN
 
 

@@ -1,11 +1,14 @@
 """The outer border of each region, by Moore's tracing on the runs themselves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from app.vision.core.arrays import Int32_1D, Int32_2D
 from app.vision.core.cpu import check_deadline
+from app.vision.core.geometry import Point
 from app.vision.core.kernel import kernel
 from app.vision.core.lanes import borrowing
 from app.vision.core.regions import Runs
@@ -16,6 +19,20 @@ MOST_CORNERS = 20_000
 STEP_X = np.array([1, 1, 0, -1, -1, -1, 0, 1])
 STEP_Y = np.array([0, 1, 1, 1, 0, -1, -1, -1])
 """To a pixel's eight neighbours, clockwise from the right."""
+
+
+class Vertex(TypedDict):
+    """A point of an outline or a chain."""
+
+    x: int
+    y: int
+
+
+def as_vertices(paths: Sequence[Int32_2D], origin: Point) -> list[list[Vertex]]:
+    """For an answer, in the whole image's coordinates. There are thousands, and `Point`s take far longer to make."""
+    points = np.concatenate([np.empty((0, 2), np.int32), *paths]) + np.array([origin.x, origin.y], np.int32)
+    vertices: list[Vertex] = [{"x": x, "y": y} for x, y in zip(*points.T.tolist(), strict=True)]
+    return [vertices[start:end] for start, end in pairwise(accumulate(map(len, paths), initial=0))]
 
 
 def outlines(runs: Runs) -> Iterator[Int32_2D]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Float32_2D, Float32_3D, Float64_2D, Uint8_2D
+from app.vision.core.arrays import Bool_1D, Float32_2D, Float32_3D, Float64_2D, Uint8_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Point
@@ -25,6 +25,7 @@ _LEAST_RADIUS_PX = 2
 _WHITE_DISC = 255 * 2 / math.e  # the response to one, at its own scale
 _NEGATIVE_LAPLACIAN = np.array([[-1, -4, -1], [-4, 20, -4], [-1, -4, -1]]) / 6  # the stencil that favours no direction
 _MOST_ELONGATION = 6  # of the two curvatures; beyond it lie edges and lines
+_MOST_TILT = 0.4  # the slope as a share of the response, both scale-normalised; beside a step it is 1
 _FAINTEST, _SHARE_OF_BEST = 0.03, 1 / 3
 _MOST_PIXELS, _MOST_CANDIDATES = 25_000_000, 40_000
 
@@ -92,21 +93,23 @@ def _extrema(image: Uint8_2D, min_radius_px: float, max_radius_px: float, option
     base = _blurred(reduced(image, factor).astype(np.float32), 0.3, first_blur)
     origin, radius_px = (factor - 1) / 2, min_radius_px
     while radius_px <= max_radius_px * _STEP and min(base.shape) >= 3:
-        responses, base = _octave(base, first_blur, options.operator)
+        responses, smooth = _octave(base, first_blur, options.operator)
+        base = np.ascontiguousarray(smooth[_LAYERS][::2, ::2])
         found = np.empty((base.size * 2, 4))
         found = found[: _list_extrema(responses, floors[0], floors[1], found)]
+        found = found[_is_centred(found, smooth, sigma)]
         radii = radius_px * _STEP ** (found[:, 2] - 1)
         yield np.column_stack([origin + factor * found[:, :2], radii, found[:, 3] / _WHITE_DISC])
         factor, radius_px = 2 * factor, 2 * radius_px
 
 
-def _octave(smooth: Float32_2D, sigma: float, operator: str) -> tuple[Float32_3D, Float32_2D]:
-    """The responses at each scale and at one more either side, and the next octave's first image."""
+def _octave(smooth: Float32_2D, sigma: float, operator: str) -> tuple[Float32_3D, list[Float32_2D]]:
+    """The responses at each scale and at one more either side, and the blurred images that they come from."""
     responses = np.empty((_LAYERS + 2, *smooth.shape), np.float32)
+    layers = []
     for layer, response in enumerate(responses):
         check_deadline()
-        if layer == _LAYERS:
-            halved = np.ascontiguousarray(smooth[::2, ::2])
+        layers.append(smooth)
         if operator == "log":
             cv2.filter2D(smooth, -1, sigma**2 * _NEGATIVE_LAPLACIAN, response)
             if layer <= _LAYERS:
@@ -115,7 +118,19 @@ def _octave(smooth: Float32_2D, sigma: float, operator: str) -> tuple[Float32_3D
             sharper, smooth = smooth, _blurred(smooth, sigma, sigma * _STEP)
             cv2.addWeighted(sharper, 1 / math.log(_STEP), smooth, -1 / math.log(_STEP), 0, response)
         sigma *= _STEP
-    return responses, halved
+    return responses, layers
+
+
+def _is_centred(found: Float64_2D, smooth: list[Float32_2D], first_sigma: float) -> Bool_1D:
+    """The Laplacian also peaks beside edges and in corners, but only amid a blob is the blurred image level."""
+    x, y, layers = np.rint(found[:, :3]).astype(np.intp).clip(1, (*np.subtract(smooth[0].shape[::-1], 2), _LAYERS)).T
+    slopes = np.empty(len(found))
+    for layer in range(1, _LAYERS + 1):
+        own = layers == layer
+        image, row, column = smooth[layer], y[own], x[own]
+        across, down = image[row, column + 1] - image[row, column - 1], image[row + 1, column] - image[row - 1, column]
+        slopes[own] = np.hypot(across, down) / 2 * first_sigma * _STEP**layer
+    return slopes <= _MOST_TILT * np.abs(found[:, 3])
 
 
 def _blurred(image: Float32_2D, sigma: float, wanted_sigma: float) -> Float32_2D:

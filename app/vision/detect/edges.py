@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field, InstanceOf, computed_field
-from typing_extensions import TypedDict
+from pydantic import Field, InstanceOf, SkipValidation, computed_field
 
 from app.vision.core.arrays import Float32_2D, Int32_2D, Uint8_2D
 from app.vision.core.edges import (
@@ -20,6 +19,7 @@ from app.vision.core.edges import (
     smoothed_slopes,
 )
 from app.vision.core.options import Limit, Options
+from app.vision.core.outlines import Vertex, as_vertices
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Raster, Score
 
@@ -40,15 +40,8 @@ class EdgeOptions(Options):
     limit: Limit = 100
 
 
-class Pixel(TypedDict):
-    """Lighter than a `Point`, for there are thousands."""
-
-    x: int
-    y: int
-
-
 class Chain(Record):
-    points: list[Pixel]
+    points: SkipValidation[list[Vertex]]
     length: int
     """In edge pixels."""
     closed: bool
@@ -73,19 +66,17 @@ class EdgeMap(Record):
         dx, dy = (slope.take(places).astype(np.float32) for slope in self.slopes[:2])
         sums = np.add.reduceat(np.sqrt(dx * dx + dy * dy), starts[:-1]) / self.slopes.gain
         best = np.argsort(-sums, kind="stable")[: self.options.limit]
-        chains = [pixels[starts[each] : starts[each + 1]] for each in best]
-        kept = [_simplified(chain, self.options.tolerance) for chain in chains]
-        totals = np.cumsum([len(points) for points in kept])
-        origin = np.array([self.mask.origin.x, self.mask.origin.y], np.int32)
+        firsts, ends = starts[best], starts[best + 1]
+        are_closed = ((np.abs(pixels[firsts] - pixels[ends - 1]) <= 1).all(axis=1) & (ends - firsts > 3)).tolist()
+        paths = [
+            _simplified(pixels[first:end], self.options.tolerance, closed)
+            for first, end, closed in zip(firsts.tolist(), ends.tolist(), are_closed, strict=True)
+        ]
+        paths = paths[: np.count_nonzero(np.cumsum([len(path) for path in paths]) <= _MOST_POINTS)]
+        scores = (sums[best].astype(float) / (sums[best] + 10_000)).round(4).tolist()
+        rows = zip(as_vertices(paths, self.mask.origin), (ends - firsts).tolist(), are_closed, scores, strict=False)
         return [
-            Chain(
-                points=[{"x": x, "y": y} for x, y in np.add(points, origin).tolist()],
-                length=len(chain),
-                closed=_is_closed(chain),
-                score=round(summed / (summed + 10_000), 4),
-            )
-            for chain, points, summed, total in zip(chains, kept, sums[best].tolist(), totals, strict=True)
-            if total <= _MOST_POINTS
+            Chain(points=points, length=length, closed=closed, score=score) for points, length, closed, score in rows
         ]
 
     def strength(self) -> Raster:
@@ -131,16 +122,11 @@ def _zero_crossings(image: Uint8_2D, sigma_px: float) -> Uint8_2D:
     return np.asarray((cv2.dilate(is_light_side, _CROSS) - is_light_side) * 255)
 
 
-def _is_closed(chain: Int32_2D) -> bool:
-    (first_x, first_y), (last_x, last_y) = chain[0].tolist(), chain[-1].tolist()
-    return len(chain) > 3 and abs(first_x - last_x) <= 1 and abs(first_y - last_y) <= 1
-
-
-def _simplified(chain: Int32_2D, tolerance_px: float) -> Int32_2D:
+def _simplified(chain: Int32_2D, tolerance_px: float, closed: bool) -> Int32_2D:
     """Douglas and Peucker's method, whose time can grow with the square of the length, so long chains go in pieces."""
     if not tolerance_px:
         return chain
     if len(chain) <= _LONGEST_PIECE:
-        return cv2.approxPolyDP(chain, tolerance_px, _is_closed(chain)).reshape(-1, 2)
+        return cv2.approxPolyDP(chain, tolerance_px, closed).reshape(-1, 2)
     pieces = np.array_split(chain, len(chain) // _LONGEST_PIECE + 1)
     return np.concatenate([cv2.approxPolyDP(piece, tolerance_px, False).reshape(-1, 2) for piece in pieces])

@@ -12,8 +12,8 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Array, Pixels, Uint8_2D
 from app.vision.core.images import as_grey, as_rgb, resized
 from app.vision.core.options import Options
+from app.vision.segment.shading import Side, evened
 
-Side = Literal["bright", "dark"]
 _Level = Annotated[int, Field(ge=0, le=255)]
 _Hue = Annotated[float, Field(ge=0, le=360)]
 
@@ -57,7 +57,8 @@ class ColourRange(Options):
 
 class LevelOptions(Options):
     method: Literal["auto", "fixed", "mean", "otsu", "adaptive", "range", "skin"] = "auto"
-    """`auto` is `fixed` given a `level`, `range` given colour bounds, or else `otsu`. `adaptive` suits uneven light."""
+    """`auto` is `fixed` given a `level`, `range` given colour bounds, or else `otsu`, after evening out a plain
+    background's shading if need be. `adaptive` suits shadows."""
     level: _Level | None = None
     """The fixed grey level: brighter pixels are bright, and the rest dark."""
     foreground: Literal["auto", "bright", "dark"] = "auto"
@@ -117,7 +118,10 @@ def find_foreground(image: Pixels, options: ForegroundOptions) -> Foreground:
     elif method == "mean":
         level = cv2.mean(image)[0]
     else:
-        level = cv2.threshold(image, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_DRYRUN)[0]
+        level = _otsu_level(image)
+        if options.method == "auto" and (even := evened(image, level, side)):
+            level = max(_otsu_level(even.contrasts), even.noise)
+            return Foreground(cv2.threshold(even.contrasts, level, 1, cv2.THRESH_BINARY)[1], side=even.side)
     side = side or ("dark" if np.mean(rim(image) > level) > 0.5 else "bright")
     kind = cv2.THRESH_BINARY if side == "bright" else cv2.THRESH_BINARY_INV
     return Foreground(cv2.threshold(image, level, 1, kind)[1], level, side)
@@ -126,6 +130,10 @@ def find_foreground(image: Pixels, options: ForegroundOptions) -> Foreground:
 def rim(image: Array) -> Array:
     """The outermost pixels, which are mostly background."""
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _otsu_level(grey: Uint8_2D) -> float:
+    return cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU | cv2.THRESH_DRYRUN)[0]
 
 
 def _against_neighbourhood(grey: Uint8_2D, window_px: int, offset: int, side: Side | None) -> Foreground:

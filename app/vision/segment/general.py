@@ -22,7 +22,7 @@ from app.vision.segment.scale import Scales, without_specks
 from app.vision.segment.slic import lab_planes, superpixels
 
 _WORKING_MEGAPIXELS = 0.04
-_SUPERPIXELS = 800
+_SUPERPIXELS, _SUPERPIXEL_PX = 800, 49
 _USUAL_LEAST_SHARE = 2.5 / _SUPERPIXELS
 _USUAL_COST, _COST_RANGE = -0.45, 8
 
@@ -45,7 +45,8 @@ def segment_regions(image: Pixels, options: RegionsOptions) -> Segmentation:
     """The segmenter to use when you don't know which: it weighs colour, texture and edges much as people do."""
     scales = Scales(image, _WORKING_MEGAPIXELS)
     lab = lab_planes(scales.small)
-    labels = superpixels(lab, _SUPERPIXELS, compactness=10, iterations=4)
+    count = min(max(lab[0].size // _SUPERPIXEL_PX, _SUPERPIXELS // 2), _SUPERPIXELS)
+    labels = superpixels(lab, count, compactness=10, iterations=4)
     detail = Scales(scales.levels[:3][-1], 4 * _WORKING_MEGAPIXELS).small
     graininess = grain(as_grey(detail), *labels.shape[::-1])
 
@@ -91,6 +92,15 @@ def _drop(borders: Borders, costs: Float32_1D, border: int, last: int) -> None:
     costs[border] = costs[last]
 
 
+@borrowing
+def _position_of_least(costs: Float32_1D, count: int) -> int:
+    """Each cost, in fixed point, is packed above its position, so that the loop vectorises."""
+    least = np.int64(2**62)
+    for position in range(count):
+        least = min(least, np.int64(np.int32(costs[position] * np.float32(2**24))) << 32 | position)
+    return int(least & 0xFFFFFFFF)
+
+
 @kernel
 def _merge_cheapest(borders: Borders, regions: _Regions, parents: Int32_1D) -> None:
     """There are only a few thousand borders, so each merger simply looks through them all."""
@@ -102,11 +112,8 @@ def _merge_cheapest(borders: Borders, regions: _Regions, parents: Int32_1D) -> N
     border_with = np.full(len(parents), -1, np.int32)
     neighbours = np.empty(len(parents), np.int32)
     while remaining:
-        cheapest, least = 0, costs[0]
-        for border in range(remaining):
-            if costs[border] < least:
-                cheapest, least = border, costs[border]
-        if least > regions.highest_cost:
+        cheapest = _position_of_least(costs, remaining)
+        if costs[cheapest] > regions.highest_cost:
             return
         kept, gone = join(parents, ends[cheapest, 0], ends[cheapest, 1])
         shares[kept] += shares[gone]

@@ -5,13 +5,12 @@ from typing import Annotated, Any, Self
 import cv2
 import numpy as np
 from pydantic import Field, InstanceOf, SkipValidation, computed_field
-from typing_extensions import TypedDict
 
 from app.vision.core.arrays import Array, Pixels, Uint8_2D
 from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Box, Point
 from app.vision.core.options import Limit, Options
-from app.vision.core.outlines import outlines
+from app.vision.core.outlines import Vertex, as_vertices, outlines
 from app.vision.core.records import Record
 from app.vision.core.regions import Runs, extents, mean_colours
 from app.vision.core.results import Hidden, Raster
@@ -25,13 +24,6 @@ class SegmentOptions(Options):
     """Pixels that an outline may stray from the border; 0 follows it exactly, and more gives fewer points."""
 
 
-class Vertex(TypedDict):
-    """A point of an outline."""
-
-    x: int
-    y: int
-
-
 class Region(Record):
     id: int
     """Its value in the label image. The largest region is 1."""
@@ -41,7 +33,7 @@ class Region(Record):
     centroid: Point
     colour: tuple[float, float, float]
     """Mean red, green and blue, from 0 to 255."""
-    outline: SkipValidation[list[Vertex]]  # not `Point`s, which take several times as long to make
+    outline: SkipValidation[list[Vertex]]
     """Clockwise round the outside of the region, or of its largest piece, through border pixels."""
 
 
@@ -72,19 +64,21 @@ class Segmentation(Record):
             np.add(boxes, [*origin, 0, 0]).tolist(),
             (centroids + origin).round(3).tolist(),
             mean_colours(runs, self.image.values).round(2).tolist(),
-            _polygons(runs, self.options.outline_tolerance),
+            as_vertices(_polygons(runs, self.options.outline_tolerance), self.image.origin),
             strict=True,
         )
         return [
-            Region(
-                id=label,
-                area=area,
-                box=Box.from_row(box),
-                centroid=Point(x=centroid[0], y=centroid[1]),
-                colour=colour,
-                outline=[{"x": x, "y": y} for x, y in (polygon + origin).tolist()],
+            Region.model_validate(
+                {
+                    "id": label,
+                    "area": area,
+                    "box": {"x": left, "y": top, "width": width, "height": height},
+                    "centroid": {"x": x, "y": y},
+                    "colour": colour,
+                    "outline": outline,
+                }
             )
-            for label, (area, box, centroid, colour, polygon) in enumerate(rows, 1)
+            for label, (area, (left, top, width, height), (x, y), colour, outline) in enumerate(rows, 1)
         ]
 
     def colours(self) -> Uint8_2D:

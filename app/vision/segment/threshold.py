@@ -5,8 +5,9 @@ from pydantic import Field
 
 from app.vision.core.arrays import Pixels
 from app.vision.core.regions import Runs, holes_filled
-from app.vision.segment.foreground import ForegroundOptions, Side, find_foreground
+from app.vision.segment.foreground import ForegroundOptions, find_foreground
 from app.vision.segment.result import Segmentation, SegmentOptions
+from app.vision.segment.shading import Side
 
 
 class ObjectOptions(ForegroundOptions):
@@ -38,10 +39,10 @@ def segment_threshold(image: Pixels, options: ThresholdOptions) -> Thresholded:
 def connected_objects(mask: Runs, options: ObjectOptions) -> Runs:
     """A label for each piece of a mask that is of a wanted size. Pixels that share a corner are connected."""
     filled = holes_filled(mask, options.max_hole_area) if options.max_hole_area else mask
-    return of_wanted_size(filled.pieces(), options)
+    return of_wanted_size(filled.pieces(), options.min_area, options.max_area)
 
 
-def of_wanted_size(runs: Runs, options: ObjectOptions) -> Runs:
+def of_wanted_size(runs: Runs, min_area_px: float, max_area_px: float | None) -> Runs:
     areas = runs.areas()
-    is_wanted = (areas >= options.min_area) & (areas <= (options.max_area or np.inf))
+    is_wanted = (areas >= min_area_px) & (areas <= (max_area_px or np.inf))
     return runs.relabelled(np.arange(len(areas)) * is_wanted)

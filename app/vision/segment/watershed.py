@@ -19,6 +19,7 @@ from app.vision.segment.threshold import ThresholdOptions, of_wanted_size
 _STEPS_PER_PX = 4
 _LEAST_NECK_DEPTH_PX = 1.2  # the pixel grid alone leaves shallower dents
 _FLAW_SHARE = 0.02  # of the squared radius; the gap amid three touching discs is 0.16
+_SPECK_PX, _SPECK_SHARE = 10, 5e-5
 _STEPS_PER_LEVEL = 4
 
 
@@ -33,8 +34,8 @@ class WatershedOptions(ThresholdOptions):
     working_megapixels: WorkingMegapixels = 0.1
     sigma: float = Field(1, ge=0, le=10)
     """Blur to apply first, in pixels (of the working copy, for `gradient`); raise it if noise breaks up objects."""
-    min_area: int = Field(10, ge=1, le=10**9)
-    """Regions of fewer pixels are dropped."""
+    min_area: int | None = Field(None, ge=1, le=10**9)  # type: ignore[assignment]
+    """Regions of fewer pixels are dropped. Default: 10, or more in a large image of large objects."""
     max_hole_area: int | None = Field(None, ge=0, le=10**9)
     """For `distance`: holes of up to this many pixels are filled. By default, those tiny beside the objects."""
 
@@ -42,13 +43,17 @@ class WatershedOptions(ThresholdOptions):
 def segment_watershed(image: Pixels, markers: Cutout | None, options: WatershedOptions) -> Segmentation:
     """Part objects that touch, or grow regions from the markers that you paint until they meet at edges."""
     seeds = None if markers is None else _labelled(markers)
+    min_area_px: float = options.min_area or _SPECK_PX
     if options.relief == "gradient" or (options.relief == "auto" and seeds):
-        runs = _along_edges(image, seeds, options)
+        runs = _along_edges(image, seeds, min_area_px, options)
     else:
         relief = _distance_relief(find_foreground(image, options).mask, options.max_hole_area)
         least_depth = _LEAST_NECK_DEPTH_PX * _STEPS_PER_PX
         runs = Runs.of(flooded(relief, seeds)) if seeds else basins(relief, least_depth, 1 - options.neck)
-    return Segmentation.of(of_wanted_size(runs, options), image, options)
+        if not (options.min_area or seeds):
+            radius_px = (DRY - int(relief.min())) / _STEPS_PER_PX
+            min_area_px = max(_SPECK_PX, min(_FLAW_SHARE * radius_px**2, _SPECK_SHARE * relief.size))
+    return Segmentation.of(of_wanted_size(runs, min_area_px, options.max_area), image, options)
 
 
 def _labelled(markers: Cutout) -> Runs:
@@ -76,12 +81,12 @@ def _distance_relief(mask: Uint8_2D, max_hole_area_px: float | None) -> Uint16_2
     return cv2.addWeighted(distances, -_STEPS_PER_PX, distances, 0, DRY, dtype=cv2.CV_16U)
 
 
-def _along_edges(image: Pixels, seeds: Runs | None, options: WatershedOptions) -> Runs:
+def _along_edges(image: Pixels, seeds: Runs | None, min_area_px: float, options: WatershedOptions) -> Runs:
     scales = Scales(image, options.working_megapixels)
     relief = _gradient_relief(scales.small, options.sigma)
     if seeds is None:
         labels = basins(relief, options.depth * _STEPS_PER_LEVEL).painted()
-        return without_specks(scales.enlarged(labels), max(options.min_area, 2 * scales.shrinkage))
+        return without_specks(scales.enlarged(labels), max(min_area_px, 2 * scales.shrinkage))
 
     seed_image = seeds.painted()
     marked = np.flatnonzero(seed_image > 0)

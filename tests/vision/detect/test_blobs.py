@@ -39,3 +39,11 @@ def test_a_line_is_no_row_of_blobs():
 def test_too_fine_a_search_is_refused():
     with pytest.raises(LimitError, match="min_radius"):
         detect_blobs(np.zeros((6000, 6000), np.uint8), BlobOptions(min_radius=2))
+
+
+def test_a_ragged_edge_is_no_row_of_blobs():
+    y, x = np.indices((120, 320))
+    picture = np.where(y + 1.5 * np.sin(x / 2.5) > 60, 220.0, 30.0)
+    paint(picture, disc(160, 25, 6), 220)
+    (blob,) = detect_blobs(photographed(picture), BlobOptions(max_radius=12)).blobs
+    assert (blob.center.x, blob.center.y) == pytest.approx((160, 25), abs=0.5)

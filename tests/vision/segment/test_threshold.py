@@ -100,3 +100,20 @@ def test_area_is_the_count_of_pixels_and_can_be_bounded():
 def test_options_that_would_be_ignored_are_refused(options):
     with pytest.raises(ValidationError):
         ThresholdOptions(**options)
+
+
+@pytest.mark.parametrize("inverted", [False, True])
+def test_uneven_light_is_evened_out_by_default(inverted):
+    y, x = np.indices((240, 320))
+    spots = np.hypot(x % 40 - 20, y % 40 - 20) < 9
+    light = 230 - 0.35 * x - 0.002 * (y - 90) ** 2 + np.random.default_rng(0).normal(0, 3, x.shape)
+    picture = np.uint8(np.where(spots, 0.6 * light, light))
+    picture = ~picture if inverted else picture
+    assert np.mean(mask_of(picture, method="otsu") != spots) > 0.2
+    assert np.mean(mask_of(picture) != spots) < 0.001
+
+
+@pytest.mark.parametrize("radius", [60, 85, 99])
+def test_a_large_object_is_not_taken_for_shading(radius):
+    disc = np.hypot(*(np.indices((200, 200)) - 100)) < radius
+    assert np.array_equal(mask_of(np.uint8(disc * 200)), disc)

@@ -85,3 +85,13 @@ def test_markers_choose_among_touching_objects():
 def test_empty_markers_are_refused():
     with pytest.raises(InputError, match="`markers` is empty"):
         segment_watershed(discs(9), spots((63, 90), [], []), WatershedOptions())
+
+
+def test_specks_are_judged_against_the_objects():
+    picture = np.zeros((1500, 2000), np.uint8)
+    for x in range(100, 2000, 200):
+        picture[100:107, x : x + 7] = 255
+    assert segment_watershed(picture, None, WatershedOptions()).count == 10
+    picture[500:1000, 500:1000] = 255
+    assert segment_watershed(picture, None, WatershedOptions()).count == 1
+    assert segment_watershed(picture, None, WatershedOptions(min_area=10)).count == 11

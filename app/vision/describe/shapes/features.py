@@ -11,13 +11,13 @@ from typing_extensions import TypedDict
 from app.vision.core.arrays import Array, Float64_2D, Pixels, Uint8_2D
 from app.vision.core.geometry import Point
 from app.vision.core.options import MillimetresPerPixel
+from app.vision.core.outlines import Vertex
 from app.vision.core.records import Record
 from app.vision.core.regions import mean_colours
 from app.vision.core.results import Hidden
 from app.vision.describe.shapes.measures import Measures, measure
 from app.vision.describe.shapes.moments import ORDERS, raw_moments
 from app.vision.describe.shapes.silhouettes import Silhouettes, find_silhouettes
-from app.vision.segment.result import Vertex
 from app.vision.segment.threshold import ObjectOptions
 
 _MOST_SHAPES = 30_000
