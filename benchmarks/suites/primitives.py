@@ -12,14 +12,13 @@ PLACES = np.array([(x, y) for x in (90, 240, 400, 550) for y in (90, 240, 390)],
 
 
 def run(bench):
-    photos = {name: {"image": jpeg(scene(*size))} for name, size in SIZES.items()}
-    for name in ("640×480", "1920×1080", "12 MP"):
+    photos = {name: {"image": jpeg(scene(*SIZES[name]))} for name in ("640×480", "12 MP")}
+    for name in photos:
         bench.race(f"detect/edges, mask, {name}", "detect/edges", [photos[name] | {"output": "mask"}], edge_mask)
-        bench.race(f"detect/lines, {name}", "detect/lines", [photos[name]], lines)
-        bench.race(f"detect/corners, {name}", "detect/corners", [photos[name]], corners)
-    for name in ("640×480", "1920×1080"):
-        bench.race(f"detect/edges, chains, {name}", "detect/edges", [photos[name]], chains)
-        bench.race(f"detect/blobs, {name}", "detect/blobs", [photos[name]], blobs)
+        bench.race(f"detect/lines, {name}", "detect/lines", [photos[name]], lines, _unscored)
+        bench.race(f"detect/corners, {name}", "detect/corners", [photos[name]], corners, _unscored)
+    bench.race("detect/edges, chains, 640×480", "detect/edges", [photos["640×480"]], chains, _unscored)
+    bench.race("detect/blobs, 640×480", "detect/blobs", [photos["640×480"]], blobs)
     bench.race("detect/circles, 640×480", "detect/circles", [photos["640×480"]], circles)
 
     for route, kind, peer in (("circles", "discs", circles), ("lines", "bars", lines), ("corners", "shapes", corners)):
@@ -34,6 +33,10 @@ def run(bench):
         image, _ = drawing("shapes", 1, turn)
         request = {"image": image, "template": template, "min_angle": -turn, "max_angle": turn}
         bench.race(f"detect/outline, {title}, 640×480", "detect/outline", [request], outline, found(PLACES, "matches"))
+
+
+def _unscored(*_):
+    return "the peer gives no scores"
 
 
 @cache

@@ -8,6 +8,8 @@ from skimage import measure
 
 from benchmarks.inputs import SIZES, decode, jpeg, png, scene
 
+OTSU = {"method": "otsu", "foreground": "bright"}
+
 
 def _label_png(labels):
     return png(labels.astype(np.uint16))
@@ -44,16 +46,19 @@ def slic(fields):
 
 
 def canny_faces(fields):
-    """OpenCV Canny, closing and components."""
-    edges = cv2.Canny(cv2.GaussianBlur(decode(fields["image"]), (0, 0), 1.4), 30, 60)
+    """OpenCV Canny, closing, components and watershed."""
+    image = decode(fields["image"], True)
+    edges = cv2.Canny(cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (0, 0), 1.4), 30, 60)
     closed = cv2.morphologyEx(edges, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    return _label_png(cv2.connectedComponents(~closed, connectivity=4)[1])
+    _, faces, stats, _ = cv2.connectedComponentsWithStats(~closed, connectivity=4)
+    kept = np.int32(np.arange(len(stats)) * (stats[:, 4] >= faces.size / 2000))
+    return _label_png(cv2.watershed(image, kept.take(faces)).clip(0))  # as in ours, edges and scraps join a neighbour
 
 
 def watershed(fields):
     """OpenCV distance transform and watershed."""
     image = decode(fields["image"], True)
-    mask = _otsu(image)
+    mask = cv2.threshold(cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (0, 0), 1), 0, 1, cv2.THRESH_OTSU)[1]
     distances = cv2.distanceTransform(mask, cv2.DIST_L2, 5)
     cores = np.uint8(distances > 0.7 * distances.max())
     markers = cv2.connectedComponents(cores)[1] + 1
@@ -72,7 +77,18 @@ def components(fields):
         contour = cv2.findContours(own, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y))[0][0]
         outline = [{"x": across, "y": down} for across, down in cv2.approxPolyDP(contour, 1, True)[:, 0].tolist()]
         colour = cv2.mean(image[y : y + height, x : x + width], own)[:3]
-        regions.append([area, (x, y, width, height), centroids[label].tolist(), colour, outline])
+        box = {"x": x, "y": y, "width": width, "height": height}
+        centroid = dict(zip("xy", centroids[label].tolist(), strict=True))
+        regions.append(
+            {
+                "id": len(regions) + 1,
+                "area": area,
+                "box": box,
+                "centroid": centroid,
+                "colour": colour,
+                "outline": outline,
+            }
+        )
     return {"regions": regions}
 
 
@@ -129,6 +145,10 @@ def _compared(name, quality, truths, digits=3):
     return note
 
 
+def _noted(note, remark):
+    return lambda *sides: f"{note(*sides)}; {remark}"
+
+
 def _on_generated_images(bench, size, width, height):
     image, discs = scene(width, height), jpeg(_discs(width, height))
     file = jpeg(image)
@@ -136,10 +156,12 @@ def _on_generated_images(bench, size, width, height):
     error = _compared("colour error", _colour_error, [image], 1)
     is_small = width <= 640  # some peers take many seconds on more
 
-    bench.race(f"segment/threshold, {size}", "segment/threshold", [{"image": file, "foreground": "bright"}], components)
-    bench.race(f"segment/edge-link, {size}", "segment/edge-link", labels, canny_faces)
-    counts = _compared("discs", lambda _, picture: picture.max(), [None], 0)
-    bench.race(f"segment/watershed, {size}", "segment/watershed", [labels[0] | {"image": discs}], watershed, counts)
+    bench.race(f"segment/threshold, {size}", "segment/threshold", [OTSU | {"image": file}], components)
+    note = _noted(error, "the peer closes gaps of 4 px, not 12, and links no chains")
+    bench.race(f"segment/edge-link, {size}", "segment/edge-link", labels, canny_faces, note if is_small else None)
+    note = _noted(_compared("discs", lambda _, picture: picture.max(), [None], 0), "the peer needs objects of one size")
+    request = labels[0] | OTSU | {"image": discs}
+    bench.race(f"segment/watershed, {size}", "segment/watershed", [request], watershed, note)
     for route, peer, note in [
         ("regions", felzenszwalb, None),
         ("graph", felzenszwalb, None),
@@ -148,7 +170,9 @@ def _on_generated_images(bench, size, width, height):
         ("kmeans", kmeans, error),
         ("slic", slic, error),
     ]:
-        bench.race(f"segment/{route}, {size}", f"segment/{route}", labels, peer if is_small else None, note)
+        if width == 640 or route in ("regions", "kmeans", "slic"):
+            sides = (peer, note) if is_small else ()
+            bench.race(f"segment/{route}, {size}", f"segment/{route}", labels, *sides)
     box = {"image": file, "box": f"{width // 20},{height // 30},{width * 2 // 3},{height * 19 // 20}", "output": "mask"}
     bench.race(f"segment/grabcut, {size}", "segment/grabcut", [box], grabcut if width < 640 else None)
 
@@ -158,8 +182,8 @@ def _on_public_data(bench):
     truths = [[_pixels(truth.read_bytes()) for truth in path.parent.glob(f"{path.stem}-*.png")] for path in paths]
     requests = [{"image": path.read_bytes(), "output": "labels"} for path in paths]
     note = _compared("covering", lambda drawn, labels: np.mean([_covering(labels, one) for one in drawn]), truths)
-    for route in ("regions", "graph"):
-        bench.race(f"segment/{route}, BSDS500", f"segment/{route}", requests, felzenszwalb, note)
+    bench.race("segment/regions, BSDS500", "segment/regions", requests, felzenszwalb, note)
+    bench.race("segment/graph, BSDS500", "segment/graph", requests, note=note)
 
     folder = bench.data / "cutouts"
     coco = json.loads((folder / "annotations.json").read_text())
@@ -177,7 +201,7 @@ def _on_public_data(bench):
 def run(bench):
     for size in ("200×150", "640×480", "12 MP"):
         _on_generated_images(bench, size, *SIZES[size])
-    request = {"image": jpeg(scene(640, 480)), "foreground": "bright"}
+    request = OTSU | {"image": jpeg(scene(640, 480))}
     bench.race("segment/threshold, every region", "segment/threshold", [request | {"limit": 10_000}], regionprops)
     if bench.data:
         _on_public_data(bench)
