@@ -5,6 +5,7 @@ using only a few pixels across each edge, and by weighting out those that disagr
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -12,14 +13,14 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Float64_2D, Pixels, Uint8_2D
 from app.vision.core.cpu import spread
-from app.vision.match.golden.landmarks import Landmarks
+from app.vision.match.golden.bending import fit_bend
+from app.vision.match.golden.landmarks import Landmarks, moved
 from app.vision.match.golden.samples import pixel_noise, smoothed
 
 _COARSEST_PX, _NARROWEST_PX = 100, 16
 _STEPS, _SETTLED_PX = 12, 0.03
 _GOOD_AGREEMENT = 0.9
 _TRIAL_TURN_DEG, _TRIALS_FOLLOWED = 4, 3
-_KNOTS, _CLOSEST_KNOTS_PX, _MOST_BEND_PX = 16, 40, 3.0
 _BAND_ROWS = 128
 _STRAIGHT = np.zeros((2, 2, 2))
 
@@ -34,27 +35,24 @@ class Alignment(NamedTuple):
     is_exact: bool = False
     """Most edges have the very same pixels, as only a rendered image's do."""
 
-    def laid_over(self, reference: Pixels, shape: tuple[int, ...], outside: int | None = None) -> Pixels:
-        """The reference as the image should show it. Beyond its border is `outside`, or else its edge repeated."""
+    def laid_over(self, reference: Pixels, shape: tuple[int, ...]) -> tuple[Pixels, Uint8_2D]:
+        """The reference as the image should show it, and a mask of what lies beyond it, where its edge is repeated."""
         rows, columns = self.bend.shape[:2]
-        knots = np.dstack(np.meshgrid(np.linspace(0, shape[1] - 1, columns), np.linspace(0, shape[0] - 1, rows)))
+        knots = np.indices((columns, rows)).T * ((shape[1] - 1) / (columns - 1), (shape[0] - 1) / (rows - 1))
         sources = moved(knots - self.bend, np.linalg.inv(self.to_image)).astype(np.float32)
-        down, across = _tents(np.arange(shape[0]), shape[0], rows), _tents(np.arange(shape[1]), shape[1], columns)
+        down, across = _tents(shape[0], rows), _tents(shape[1], columns)
         source_x, source_y = sources[..., 0] @ across.T, sources[..., 1] @ across.T
-        laid = np.empty((*shape[:2], *reference.shape[2:]), np.uint8)
-        border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
+        laid, beyond = np.empty((*shape[:2], *reference.shape[2:]), np.uint8), np.empty(shape[:2], np.bool)
+        right, bottom = reference.shape[1] - 1 + _SETTLED_PX, reference.shape[0] - 1 + _SETTLED_PX
 
         def lay(top: int) -> None:
             band = slice(top, top + _BAND_ROWS)
             x, y = down[band] @ source_x, down[band] @ source_y
-            cv2.remap(reference, x, y, cv2.INTER_LINEAR, laid[band], border, (outside or 0,))
+            cv2.remap(reference, x, y, cv2.INTER_LINEAR, laid[band], cv2.BORDER_REPLICATE)
+            beyond[band] = (x < -_SETTLED_PX) | (x > right) | (y < -_SETTLED_PX) | (y > bottom)
 
         spread(lay, range(0, shape[0], _BAND_ROWS))
-        return laid
-
-
-def moved(points: Array, matrix: Float64_2D) -> Array:
-    return np.asarray(points @ matrix[:2, :2].T + matrix[:2, 2])
+        return laid, beyond.view(np.uint8) * np.uint8(255)
 
 
 def align(
@@ -64,7 +62,7 @@ def align(
     levels = _levels(image, reference, ignored)
     if not levels:
         return Alignment(guess)
-    if levels[-1].are_exact(moved(levels[-1].points, guess)):
+    if levels[-1].are_exact(guess):
         return Alignment(guess, is_exact=True)
     best = _descend(levels, guess)
     if best.agreement < _GOOD_AGREEMENT:
@@ -72,9 +70,9 @@ def align(
             if (other := _descend(levels, trial)).agreement > best.agreement + 0.02:
                 best = other
     whole_pixels = best.to_image.round()
-    if levels[-1].are_exact(moved(levels[-1].points, whole_pixels)):
+    if levels[-1].are_exact(whole_pixels):
         return Alignment(whole_pixels, is_exact=True)
-    return best._replace(bend=_bend(levels[-2:], best.to_image, image.shape))
+    return best._replace(bend=fit_bend(levels[-2:], best.to_image, image.shape))
 
 
 def _levels(image: Uint8_2D, reference: Uint8_2D, ignored: Uint8_2D | None) -> list[Landmarks]:
@@ -128,28 +126,8 @@ def _trials(level: Landmarks, max_turn_deg: float) -> list[Float64_2D]:
     return [matrix for _, matrix in sorted(trials, key=lambda each: -each[0])[:_TRIALS_FOLLOWED]]
 
 
-def _bend(levels: list[Landmarks], to_image: Float64_2D, shape: tuple[int, ...]) -> Array:
-    """Lenses, scanners and flexible parts move some areas by a pixel or two more than others."""
-    spacing_px = max(max(shape) / _KNOTS, _CLOSEST_KNOTS_PX)
-    rows, columns = (max(2, round(side / spacing_px) + 1) for side in shape)
-    bend = np.zeros((2, rows, columns), np.float32)
-    for level in levels:
-        places, (dx, dy) = moved(level.points, to_image), (level.slopes @ to_image[:2, :2].T).T
-        down, across = _tents(places[:, 1], shape[0], rows), _tents(places[:, 0], shape[1], columns)
-        for _round in range(2):
-            errors, weights, _ = level.compare(places + ((bend.mT @ down.T) * across.T).sum(axis=1).T)
-            errors = level.evenly_lit(errors, weights)
-            terms = weights * np.array([dx * dx, dx * dy, dy * dy, dx * errors, dy * errors])
-            sums = (down.T * terms[:, None].astype(np.float32)) @ across
-            xx, xy, yy, xe, ye = (cv2.GaussianBlur(each, (3, 3), 0.6).astype(np.float64) for each in sums)
-            damping = 0.05 * (xx + yy) + 0.02 * (xx + yy).mean() + 1e-9
-            xx, yy = xx + damping, yy + damping
-            bend -= np.array([yy * xe - xy * ye, xx * ye - xy * xe]) / (xx * yy - xy * xy)
-            bend = bend.clip(-_MOST_BEND_PX, _MOST_BEND_PX)
-    return bend.transpose(1, 2, 0)
-
-
-def _tents(positions: Array, length: int, knots: int) -> Array:
-    """For each position, the weights that interpolate between knots spread from the first pixel to the last."""
-    in_knots = (positions * ((knots - 1) / max(length - 1, 1))).astype(np.float32)
+@lru_cache(16)
+def _tents(length: int, knots: int) -> Array:
+    """For each pixel, the weights that interpolate between knots spread from the first pixel to the last."""
+    in_knots = np.linspace(0, knots - 1, length, dtype=np.float32)
     return np.asarray(np.maximum(1 - np.abs(in_knots - np.arange(knots, dtype=np.float32)[:, None]), 0).T)

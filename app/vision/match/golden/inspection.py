@@ -96,7 +96,7 @@ def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> In
     def excess_in(plane: int) -> Excess:
         least = np.maximum(pair.ignored, light_error)
         if learned is not None and plane < len(learned):
-            least = cv2.max(least, pair.alignment.laid_over(learned[plane], least.shape))
+            least = cv2.max(least, pair.alignment.laid_over(learned[plane], least.shape)[0])
         if plane:
             least = cv2.dilate(cv2.resize(least, seen[plane].shape[::-1]), np.ones((3, 3), np.uint8))
             least = least if pair.alignment.is_exact else np.maximum(least, _JPEG_COLOUR_ERROR)

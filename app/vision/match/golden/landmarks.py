@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from app.vision.core.arrays import Float64_1D, Float64_2D, Uint8_2D
+from app.vision.core.arrays import Array, Float64_1D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
 
 _CELLS, _PROBES_PER_CELL = 2500, 12
@@ -27,28 +27,45 @@ class Landmarks:
         self.points, self.slopes, self._levels = found[:, :2] * step_px, found[:, 2:4] / step_px, found[:, 4].copy()
         self._steepness = np.hypot(found[:, 2], found[:, 3]) + _LEAST_SLOPE
         self.are_enough = len(found) >= _LEAST_POINTS
+        x, y = (found[:, :2] / max(reference.shape) - 0.5).T
+        self._light_effects = np.array([np.ones(len(x)), x, y, x * x, x * y, y * y]) * self._levels
 
-    def are_exact(self, places: Float64_2D) -> bool:
-        return bool(np.mean(_sampled(self.image, places / self.step_px) == self._levels) > 0.6)
+    def are_exact(self, to_image: Float64_2D) -> bool:
+        return bool(np.mean(_sampled(self.image, moved(self.points, to_image) / self.step_px) == self._levels) > 0.6)
 
     def compare(self, places: Float64_2D) -> tuple[Float64_1D, Float64_1D, float]:
         """With the points at `places` in the image: their errors after evening the light, weights, and correlation."""
-        seen = _sampled(self.image, places / self.step_px)
-        inside = seen >= 0
-        if np.count_nonzero(inside) < _LEAST_POINTS:
-            return np.zeros(len(seen)), np.zeros(len(seen)), 0.0
-        seen, expected = ((levels - levels[inside].mean()) * inside for levels in (seen, self._levels))
-        seen_norm, expected_norm = math.sqrt(seen @ seen) + 1e-9, math.sqrt(expected @ expected) + 1e-9
-        errors = seen * (expected_norm / seen_norm) - expected
-        weights = inside / (1 + (errors / (_OUTLIER_PX * self._steepness)) ** 2)
-        return errors, weights, float(seen @ expected) / (seen_norm * expected_norm)
+        return _compared(_sampled(self.image, places / self.step_px), self._levels, self._steepness)
 
     def evenly_lit(self, errors: Float64_1D, weights: Float64_1D) -> Float64_1D:
         """The errors, less what light that varies smoothly would explain: at a soft edge that looks like a shift."""
-        x, y = (self.points / (max(self.reference.shape) * self.step_px) - 0.5).T
-        effects = np.array([np.ones(len(x)), x, y, x * x, x * y, y * y]) * self._levels
+        effects = self._light_effects
         weighted = effects * weights
         return np.asarray(errors - np.linalg.solve(weighted @ effects.T + np.eye(6), weighted @ errors) @ effects)
+
+
+def moved(points: Array, matrix: Float64_2D) -> Array:
+    return np.asarray(points @ matrix[:2, :2].T + matrix[:2, 2])
+
+
+@kernel
+def _compared(seen: Float64_1D, expected: Float64_1D, steepness: Float64_1D) -> tuple[Float64_1D, Float64_1D, float]:
+    errors, weights = np.zeros(len(seen)), np.zeros(len(seen))
+    count = seen_sum = expected_sum = seen_squares = expected_squares = joint = 0.0
+    for at in range(len(seen)):
+        if seen[at] >= 0:
+            count, seen_sum, expected_sum = count + 1, seen_sum + seen[at], expected_sum + expected[at]
+            seen_squares, expected_squares = seen_squares + seen[at] ** 2, expected_squares + expected[at] ** 2
+            joint += seen[at] * expected[at]
+    if count < _LEAST_POINTS:
+        return errors, weights, 0.0
+    seen_norm = math.sqrt(max(seen_squares - seen_sum**2 / count, 1))
+    expected_norm = math.sqrt(max(expected_squares - expected_sum**2 / count, 1))
+    for at in range(len(seen)):
+        if seen[at] >= 0:
+            errors[at] = (seen[at] - seen_sum / count) * expected_norm / seen_norm - expected[at] + expected_sum / count
+            weights[at] = 1 / (1 + (errors[at] / (_OUTLIER_PX * steepness[at])) ** 2)
+    return errors, weights, (joint - seen_sum * expected_sum / count) / (seen_norm * expected_norm)
 
 
 @kernel

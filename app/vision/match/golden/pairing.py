@@ -12,7 +12,8 @@ from app.vision.core.errors import LimitError
 from app.vision.core.images import as_grey, as_rgb
 from app.vision.core.options import Options
 from app.vision.core.records import Record
-from app.vision.match.golden.alignment import Alignment, align, moved
+from app.vision.match.golden.alignment import Alignment, align
+from app.vision.match.golden.landmarks import moved
 from app.vision.match.golden.lighting import fit_lighting
 
 _LEAST_AGREEMENT = 0.7
@@ -69,14 +70,14 @@ def paired(
     if options.max_shift:
         alignment = align(as_grey(image), as_grey(reference), ignored, alignment.to_image, options.max_turn)
     placement = _placement(alignment, image, origin, options.max_shift * max(reference.shape[:2]), options.max_turn)
-    expected = alignment.laid_over(reference, image.shape)
-    masked = np.zeros(reference.shape[:2], np.uint8) if ignored is None else ignored
-    hidden = unseen = _grown(alignment.laid_over(masked, image.shape, 255), 3)
+    expected, beyond = alignment.laid_over(reference, image.shape)
+    hidden = unseen = _grown(beyond, 3)
     if _has_plain_rim(reference):  # then the background should go on, and nothing stand on it
         is_fill = cv2.threshold(as_grey(image), _BLACK_FILL, 255, cv2.THRESH_BINARY_INV)[1]  # left by a warp
-        hidden = cv2.min(unseen, np.maximum(_grown(is_fill & unseen, 5), _BEYOND_TOLERANCE))
-        if ignored is not None:
-            hidden = cv2.max(hidden, _grown(alignment.laid_over(ignored, image.shape), 3))
+        hidden = cv2.min(unseen, _grown(is_fill & unseen, 5) | _BEYOND_TOLERANCE)
+    if ignored is not None:
+        masked = _grown(alignment.laid_over(ignored, image.shape)[0], 3)
+        hidden, unseen = hidden | masked, unseen | masked
     light_change = 0.0
     if options.max_light_change and not alignment.is_exact:
         lighting = fit_lighting(image, expected, unseen)
