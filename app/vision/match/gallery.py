@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-import numpy as np
 from pydantic import JsonValue, PrivateAttr
 
 from app.vision.core.arrays import Pixels, Uint8_2D
@@ -11,11 +10,11 @@ from app.vision.core.images import as_grey
 from app.vision.core.model import Collection, Example
 from app.vision.core.options import Threshold
 from app.vision.core.records import Record
-from app.vision.describe.keypoints import Features, unit_rows
+from app.vision.describe.keypoints import Features
 from app.vision.match.keypoint_search import Scales, Search, SearchOptions, check_findable, described, scale_for
 from app.vision.match.keypoints import root_sift
 from app.vision.match.sightings import KeypointMatch, Target
-from app.vision.match.vocabulary import Vocabulary
+from app.vision.match.vocabulary import Vocabulary, packed, unpacked
 from app.vision.match.warps import Warp, scaling
 from app.vision.match.word_index import MOST_ITEM_KEYPOINTS, Item, WordIndex
 
@@ -46,12 +45,11 @@ class Gallery(Collection[Item]):
         features = described(picture.scaled(scale_for(grey.size, _ITEM_PIXELS)), self.extract, MOST_ITEM_KEYPOINTS)
         check_findable("picture", grey, _target(0, width, height, features), self.extract)
         words, signatures = (codes.ravel() for codes in self.vocabulary.codes(features.descriptors, 1))
-        descriptors = np.rint(features.descriptors * 255).clip(-127, 127).astype(np.int8)
         return Item(
             width=width,
             height=height,
             keypoints=features.keypoints,
-            descriptors=descriptors,
+            descriptors=packed(features.descriptors),
             words=words,
             signatures=signatures,
         )
@@ -72,7 +70,7 @@ class Gallery(Collection[Item]):
         codes = self.vocabulary.codes(seen.descriptors, _PROBE_DEPTH)
         for position in self._index.ranked(codes, seen.keypoints)[:length].tolist():
             item = self._examples[position].features
-            yield _target(position, item.width, item.height, Features(item.keypoints, unit_rows(item.descriptors)))
+            yield _target(position, item.width, item.height, Features(item.keypoints, unpacked(item.descriptors)))
 
 
 def _target(position: int, width: int, height: int, features: Features) -> Target:

@@ -23,11 +23,14 @@ from app.vision.learn.pca import fit_pca
 from app.vision.match.keypoints import root_sift
 
 DIMENSIONS = 64
+PACKED_BYTES = DIMENSIONS // 2
 CENTRES = 256
 WORDS = CENTRES**2
 
 _HALF = DIMENSIONS // 2
 _SAMPLES = 200_000
+_LEVEL_STEP = 0.335 / DIMENSIONS**0.5  # the best even step for 16 levels of a Gaussian (Max, 1960)
+_LEVEL_PAIRS = np.column_stack(np.divmod(np.arange(256, dtype=np.float32), 16)) - np.float32(7.5)
 
 
 class Codes(NamedTuple):
@@ -72,6 +75,16 @@ class Vocabulary(Model):
         first, second = np.nonzero(np.add.outer(range(depth), range(depth)) < depth)
         words = ranked[0].take(first, axis=1) * CENTRES + ranked[1].take(second, axis=1)
         return Codes(words, sides[0].take(first, axis=1) << _HALF | sides[1].take(second, axis=1))
+
+
+def packed(shortened: Float32_2D) -> Uint8_2D:
+    """Four bits a value, which errs far less than two views of one keypoint differ."""
+    levels = (shortened / _LEVEL_STEP + 8).clip(0, 15).astype(np.uint8)
+    return np.asarray(levels[:, ::2] * 16 + levels[:, 1::2], np.uint8)
+
+
+def unpacked(descriptors: Uint8_2D) -> Float32_2D:
+    return unit_rows(_LEVEL_PAIRS.take(descriptors, axis=0).reshape(-1, DIMENSIONS))
 
 
 class VocabularyOptions(Options):

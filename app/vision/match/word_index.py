@@ -15,10 +15,10 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import (
     Array,
     Float32_2D,
-    Int8_2D,
     Int32_1D,
     Int64_1D,
     Int64_2D,
+    Uint8_2D,
     Uint16_1D,
     Uint32_1D,
     Uint64_1D,
@@ -26,7 +26,7 @@ from app.vision.core.arrays import (
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.records import Record
 from app.vision.describe.keypoints import ANGLE, SIZE
-from app.vision.match.vocabulary import DIMENSIONS, WORDS, Codes
+from app.vision.match.vocabulary import PACKED_BYTES, WORDS, Codes
 
 MOST_ITEM_KEYPOINTS = 500
 
@@ -46,7 +46,8 @@ class Item(Record):
     width: int = Field(ge=1, le=2**31)
     height: int = Field(ge=1, le=2**31)
     keypoints: Float32_2D
-    descriptors: Int8_2D
+    descriptors: Uint8_2D
+    """As `vocabulary.packed` gives them."""
     words: Uint16_1D
     signatures: Uint64_1D
 
@@ -54,7 +55,7 @@ class Item(Record):
     def _rows_agree(self) -> Self:
         count, reach = len(self.words), 2 * max(self.width, self.height)
         shapes = self.keypoints.shape, self.descriptors.shape, self.signatures.shape
-        if shapes != ((count, 5), (count, DIMENSIONS), (count,)) or not 0 < count <= MOST_ITEM_KEYPOINTS:
+        if shapes != ((count, 5), (count, PACKED_BYTES), (count,)) or not 0 < count <= MOST_ITEM_KEYPOINTS:
             raise ValueError(f"an item has up to {MOST_ITEM_KEYPOINTS} keypoints, and one row for each in every array")
         if self.keypoints[:, SIZE].min() < 0.1 or np.abs(self.keypoints).max() > max(reach, 180):
             raise ValueError("an item's keypoints are out of range")

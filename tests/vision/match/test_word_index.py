@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from app.vision.match.vocabulary import Codes
+from app.vision.describe.keypoints import unit_rows
+from app.vision.match.vocabulary import Codes, packed, unpacked
 from app.vision.match.word_index import Item, WordIndex
 
 
@@ -10,7 +11,7 @@ def random_item(rng):
         width=200,
         height=200,
         keypoints=rng.uniform(1, 180, (60, 5)).astype(np.float32),
-        descriptors=np.zeros((60, 64), np.int8),
+        descriptors=np.zeros((60, 32), np.uint8),
         words=rng.choice(np.uint16([0, 7, 300, 65535]), 60),
         signatures=rng.integers(0, 2**64, 60, np.uint64),
     )
@@ -44,3 +45,8 @@ def test_changes_rank_as_a_fresh_index_does_and_leave_the_settled_part_alone():
 def test_a_damaged_item_is_refused(damage):
     with pytest.raises(ValueError, match=r"item|width"):
         Item(**dict(random_item(np.random.default_rng(0))) | damage)
+
+
+def test_packed_descriptors_keep_their_direction():
+    descriptors = unit_rows(np.random.default_rng(0).normal(size=(200, 64)))
+    assert (unpacked(packed(descriptors)) * descriptors).sum(axis=1).min() > 0.98
