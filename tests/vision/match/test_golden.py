@@ -10,6 +10,7 @@ from app.vision.core.photos import Photo
 from app.vision.match.golden.inspection import GoldenOptions, match_golden
 from app.vision.match.golden.model import Golden
 from app.vision.match.golden.training import TrainGoldenOptions, train_golden
+from tests.vision.match.scenes import texture
 
 
 def inspect(image, reference=None, mask=None, model=None, **options):
@@ -102,6 +103,12 @@ def test_a_missing_hole_and_a_broad_faint_stain_are_found():
 def test_a_part_of_another_shade_is_not_taken_for_a_change_of_light(part, background):
     image = np.interp(plate(), (60, 160), (60 * background, 160 * part)).astype(np.uint8)
     assert "against its background" in inspect(shot(image, 1, shift=(2, 1)), shot(plate(), 2)).reason
+
+
+def test_a_textured_part_of_another_shade_fails_too():
+    good, bad = (np.where(plate() > 110, gain * (texture(400, 300, blur_px=4) / 2 + 86), 60) for gain in (1, 1.16))
+    assert not inspect(shot(bad, 1), shot(good, 2)).passed
+    assert inspect(shot(good, 1, gain=1.16), shot(good, 2)).passed
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1.16, 0), (1, 20), (1, -15), (1.08, 6), (0.85, 0)])

@@ -12,7 +12,8 @@ import numpy as np
 
 from app.vision.core.arrays import Float64_2D
 from app.vision.match.correlation.metrics import Metric
-from app.vision.match.correlation.patches import Patch, Patches
+from app.vision.match.correlation.patch import Patch
+from app.vision.match.correlation.patches import Patches
 from app.vision.match.correlation.refinement import NO_MOVES, Comparison, climb
 from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.poses import SCORE, PoseRange

@@ -12,7 +12,7 @@ import numpy as np
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Float64_2D, Uint8_2D, Uint32_2D
 from app.vision.core.kernel import inlined, kernel
 from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, MID_GREY, Metric, score_of
-from app.vision.match.correlation.patches import ACROSS, CONSTANT, DOWN, VALUE
+from app.vision.match.correlation.patch import ACROSS, CONSTANT, DOWN, VALUE
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
 _MOST_STEPS, _MOST_MOVES = 10, 24

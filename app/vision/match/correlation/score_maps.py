@@ -14,7 +14,7 @@ from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D, Uint
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
 from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, MID_GREY, Metric, score_of
-from app.vision.match.correlation.patches import Grid
+from app.vision.match.correlation.patch import Grid
 
 _FFT_WORK, _MASKED_FFT_WORK = 500, 2500  # as many taps cost the same as the FFT
 _CHUNK = 1024  # positions summed at once: their sums and pixels stay in the first-level cache

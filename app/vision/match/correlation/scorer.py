@@ -9,7 +9,7 @@ from app.vision.core.arrays import Float32_2D, Float64_1D, Uint8_2D
 from app.vision.match.correlation.lazy import lazy
 from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, CORRELATION
 from app.vision.match.correlation.pairing import CLOSE_COPY, Pairing
-from app.vision.match.correlation.patches import Patch
+from app.vision.match.correlation.patch import Patch
 from app.vision.match.correlation.score_maps import Band, stamp_of, work_for
 from app.vision.match.correlation.sieve import MOST_PIXELS, Sieve
 from app.vision.match.correlation.stages import COARSE_OUTSIDE, CoarseStage, LastStage

@@ -6,7 +6,7 @@ from app.vision.core.arrays import Float64_1D, Float64_2D, Uint8_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.match.correlation.metrics import CORRELATION
 from app.vision.match.correlation.pairing import CLOSE_COPY, Pairing
-from app.vision.match.correlation.patches import Patch
+from app.vision.match.correlation.patch import Patch
 from app.vision.match.correlation.refinement import (
     ANY_MOVES,
     NO_FENCE,

@@ -21,7 +21,7 @@ _MOST_TINT = 0.03
 _PLAIN_LEVELS, _OFFSET_UNIT = 15, 32.0
 _LUMA = {1: np.ones(1), 3: np.array([0.299, 0.587, 0.114])}
 _TONES_FOR_GAMMA, _MOST_BOW = 6, 0.35
-_TWO_TONE_SPREAD, _LEAST_CONTRAST, _SLACK_LEVELS = 8, 24, 2
+_PLAIN_SPREAD, _LEAST_CONTRAST, _SLACK_LEVELS = 10, 24, 2
 
 
 class Lighting(NamedTuple):
@@ -69,7 +69,7 @@ def fit_lighting(image: Pixels, reference: Pixels, ignored: Uint8_2D) -> Lightin
         tint = np.median(ratios[usable], axis=0).clip(1 - _MOST_TINT, 1 + _MOST_TINT)
     shifts = (relit + offset).clip(0, 255) @ _LUMA[len(tint)] - grey
     change = quantile(np.abs(shifts), 0.98) / max(quantile(grey, 0.98), 32)
-    return Lighting(gain, tint, offset, bow, change, _is_plausible(grey, float(gains.mean()), offset))
+    return Lighting(gain, tint, offset, bow, change, _is_plausible(grey, float(gains.mean()), offset, bow))
 
 
 def _fitted(seen_colours: Array, expected_colours: Array, waves: Array) -> Float64_1D:
@@ -97,16 +97,17 @@ def _fitted(seen_colours: Array, expected_colours: Array, waves: Array) -> Float
     return change
 
 
-def _is_plausible(grey: Float64_1D, gain: float, offset: float) -> bool:
-    """With two tones, a gain and an offset explain any change of either. But light moves both, and the same way."""
+def _is_plausible(grey: Float64_1D, gain: float, offset: float, bow: float) -> bool:
+    """A gain and an offset explain any change of a part on a plain background. But light moves both, the same way."""
     is_light = grey > grey.mean()
     if is_light.all() or not is_light.any():
         return True
     dark, light = quantile(grey[~is_light], 0.5), quantile(grey[is_light], 0.5)
-    spread = quantile(np.abs(grey - np.where(is_light, light, dark)), 0.8)
-    if light - dark < _LEAST_CONTRAST or spread > max(_TWO_TONE_SPREAD, (light - dark) / 6):
+    spread = min(quantile(np.abs(grey[~is_light] - dark), 0.8), quantile(np.abs(grey[is_light] - light), 0.8))
+    if light - dark < _LEAST_CONTRAST or spread > _PLAIN_SPREAD:
         return True
-    dark_shift, light_shift = (min(max(gain * tone + offset, 0), 255) - tone for tone in (dark, light))
+    tones = np.array([dark, light])
+    dark_shift, light_shift = (gain * (tones + bow * _bowed(tones)) + offset).clip(0, 255) - tones
     if abs(light_shift) > abs(dark_shift):  # the dark tone moves least under a gain, and the light one under glare
         most, least, share = light_shift, dark_shift, dark / light
     else:
