@@ -4,7 +4,7 @@ import json
 
 import cv2
 import numpy as np
-from skimage import measure
+from skimage import measure, morphology, segmentation
 
 from benchmarks.inputs import SIZES, decode, jpeg, png, scene
 
@@ -66,6 +66,14 @@ def watershed(fields):
     return _label_png(cv2.watershed(image, markers).clip(1) - 1)
 
 
+def basins(fields):
+    """scikit-image h_maxima and watershed."""
+    mask = _otsu(decode(fields["image"], True))
+    distances = cv2.distanceTransform(mask, cv2.DIST_L2, 5)
+    markers = measure.label(morphology.h_maxima(distances, 1.2))
+    return _label_png(segmentation.watershed(-distances, markers, mask=mask))
+
+
 def components(fields):
     """OpenCV Otsu, components and contours."""
     image = decode(fields["image"], True)
@@ -109,13 +117,14 @@ def grabcut(fields):
     )
 
 
-def _discs(width, height):
+def _discs(width, height, smallest=1):
     """Pairs that overlap."""
     image, radius = np.full((height, width, 3), 40, np.uint8), width // 40
     for y in range(2 * radius, height - radius, 3 * radius):
         for x in range(2 * radius, width - 3 * radius, 5 * radius):
-            for shift in (0, 8 * radius // 5):
-                cv2.circle(image, (x + shift, y), radius, (220, 200, 150), cv2.FILLED)
+            own = round(radius * (smallest + (1 - smallest) * x / width))
+            for shift in (0, 8 * own // 5):
+                cv2.circle(image, (x + shift, y), own, (220, 200, 150), cv2.FILLED)
     return image
 
 
@@ -145,6 +154,10 @@ def _compared(name, quality, truths, digits=3):
     return note
 
 
+def _counted(name):
+    return _compared(name, lambda _, picture: picture.max(), [None], 0)
+
+
 def _noted(note, remark):
     return lambda *sides: f"{note(*sides)}; {remark}"
 
@@ -159,7 +172,7 @@ def _on_generated_images(bench, size, width, height):
     bench.race(f"segment/threshold, {size}", "segment/threshold", [OTSU | {"image": file}], components)
     note = _noted(error, "the peer closes gaps of 4 px, not 12, and links no chains")
     bench.race(f"segment/edge-link, {size}", "segment/edge-link", labels, canny_faces, note if is_small else None)
-    note = _noted(_compared("discs", lambda _, picture: picture.max(), [None], 0), "the peer needs objects of one size")
+    note = _noted(_counted("discs"), "the peer needs objects of one size")
     request = labels[0] | OTSU | {"image": discs}
     bench.race(f"segment/watershed, {size}", "segment/watershed", [request], watershed, note)
     for route, peer, note in [
@@ -203,5 +216,8 @@ def run(bench):
         _on_generated_images(bench, size, *SIZES[size])
     request = OTSU | {"image": jpeg(scene(640, 480))}
     bench.race("segment/threshold, every region", "segment/threshold", [request | {"limit": 10_000}], regionprops)
+    request = OTSU | {"image": jpeg(_discs(640, 480, smallest=0.5)), "output": "labels"}
+    for peer in (watershed, basins):
+        bench.race("segment/watershed, discs of many sizes", "segment/watershed", [request], peer, _counted("discs"))
     if bench.data:
         _on_public_data(bench)

@@ -9,7 +9,7 @@ import numpy as np
 from app.vision.core.arrays import Float64_2D, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.edgels import Edgels, edgels_of, supporters
-from app.vision.core.edges import Contrast, canny, link
+from app.vision.core.edges import Contrast, automatic_contrast, canny, link, ridges, smoothed_slopes
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import mapped_points
 from app.vision.core.images import Cutout, shrunk_to
@@ -28,6 +28,7 @@ _ANGLE_STEP, _SCALE_STEP = math.radians(7.5), 0.1
 _ANGLES_A_MAP = 4  # few share one peak, so that a nearly symmetric shape is tried each way round
 _POSES_AT_ONCE = 200
 _MARGIN_PX = 4
+_FADING = 0.7  # of the template's contrast, in the image
 
 
 class OutlineOptions(PoseOptions):
@@ -46,10 +47,8 @@ def detect_outline(image: Uint8_2D, template: Cutout, options: OutlineOptions) -
     pattern = Pattern.of(template)
     size, border = pattern.size, cv2.BORDER_REPLICATE if template.mask is None else cv2.BORDER_CONSTANT
     allowed = PoseRange.of(options, pattern.name, size, (image.shape[1], image.shape[0]))
-    coarse, fine = (
-        _outline(pattern, border, _COARSE_PX, _COARSE_POINTS),
-        _outline(pattern, border, _FINE_PX, _FINE_POINTS),
-    )
+    coarse, _ = _outline(pattern, border, _COARSE_PX, _COARSE_POINTS)
+    fine, template_contrast = _outline(pattern, border, _FINE_PX, _FINE_POINTS)
     angles = allowed.angles(_ANGLE_STEP)
     sectors = np.array_split(angles, math.ceil(len(angles) / _ANGLES_A_MAP))
     scales = allowed.scales(_SCALE_STEP)
@@ -57,7 +56,11 @@ def detect_outline(image: Uint8_2D, template: Cutout, options: OutlineOptions) -
 
     @cache
     def level(factor: int) -> Edgels:
-        return edgels_of(canny(reduced(image, factor), contrast=options.contrast))
+        """However bold the rest of the image is, edges as faint as the template's must show."""
+        grey = reduced(image, factor)
+        slopes = smoothed_slopes(grey, 1)
+        contrast = options.contrast or min(automatic_contrast(grey, slopes, 1), _FADING * template_contrast)
+        return edgels_of(ridges(slopes, contrast, weak_share=0.5))
 
     def best(poses: Float64_2D) -> Float64_2D:
         return poses[np.argsort(-poses[:, SCORE], kind="stable")[: 100 + 4 * options.limit]]
@@ -84,17 +87,20 @@ def detect_outline(image: Uint8_2D, template: Cutout, options: OutlineOptions) -
     return report([pattern], [Found(poses[poses[:, SCORE] >= options.threshold][: options.limit], poses[:1])], options)
 
 
-def _outline(pattern: Pattern, border: int, longest_px: int, count: int) -> Outline:
-    """About `count` points, evenly along the edges of a copy that is at most `longest_px` long."""
+def _outline(pattern: Pattern, border: int, longest_px: int, count: int) -> tuple[Outline, float]:
+    """About `count` points along the edges of a copy at most `longest_px` long, and the contrast that most reach."""
     width, height = pattern.size
     small = shrunk_to(pattern.pixels, longest_px)
     edges = canny(cv2.copyMakeBorder(small, *(_MARGIN_PX,) * 4, border))
-    rows = edgels_of(edges, link(edges.mask, 4).points).rows
+    pixels = link(edges.mask, 4).points
+    rows = edgels_of(edges, pixels).rows
     if len(rows) < _LEAST_POINTS:
         raise InputError(f"The template '{pattern.name}' has almost no outline; leave a margin round the shape.")
     x, y, normal_x, normal_y = rows[:: math.ceil(len(rows) / count)].astype(np.float64).T
     x, y = (x - _MARGIN_PX + 0.5) / small.shape[1] - 0.5, (y - _MARGIN_PX + 0.5) / small.shape[0] - 0.5
-    return Outline(x * width + 1j * y * height, normal_x + 1j * normal_y)
+    dx, dy = (slope[pixels[:, 1], pixels[:, 0]] for slope in edges.slopes[:2])
+    contrast = float(np.sort(np.hypot(dx, dy))[len(dx) // 4]) / edges.slopes.gain
+    return Outline(x * width + 1j * y * height, normal_x + 1j * normal_y), contrast
 
 
 def _fitted(poses: Float64_2D, outline: Outline, edgels: Edgels, factor: int, allowed: PoseRange) -> Float64_2D:

@@ -20,6 +20,7 @@ _Hue = Annotated[float, Field(ge=0, le=360)]
 _SKIN = {"from_hue": 345, "to_hue": 50, "min_saturation": 35, "max_saturation": 190, "min_value": 50}
 _LEAST_SATURATION_OF_A_HUE = 40
 _WIDEST_EXACT_WINDOW_PX = 64
+_SHARE_OF_OTSU = 0.75  # an evened background is far more uniform than its objects, so the level can lie nearer to it
 
 
 class ColourRange(Options):
@@ -120,7 +121,7 @@ def find_foreground(image: Pixels, options: ForegroundOptions) -> Foreground:
     else:
         level = _otsu_level(image)
         if options.method == "auto" and (even := evened(image, level, side)):
-            level = max(_otsu_level(even.contrasts), even.noise)
+            level = max(_SHARE_OF_OTSU * _otsu_level(even.contrasts), even.noise)
             return Foreground(cv2.threshold(even.contrasts, level, 1, cv2.THRESH_BINARY)[1], side=even.side)
     side = side or ("dark" if np.mean(rim(image) > level) > 0.5 else "bright")
     kind = cv2.THRESH_BINARY if side == "bright" else cv2.THRESH_BINARY_INV

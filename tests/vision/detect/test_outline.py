@@ -56,3 +56,11 @@ def test_dense_edges_are_no_match():
 def test_a_blank_template_is_refused():
     with pytest.raises(InputError, match="no outline"):
         poses_in(blank(), Cutout("flat", np.zeros((40, 40), np.uint8)))
+
+
+def test_a_faint_shape_is_found_among_bold_ones():
+    y, x = np.indices((240, 320))
+    image = np.where(x > 120, (x // 6 + y // 6) % 2 * 255, 100).astype(np.uint8)
+    image[90:150, 30:80] = image[70:100, 45:60] = 122
+    (match,) = detect_outline(image, Cutout("faint", image[60:161, 20:91].copy()), OutlineOptions()).matches
+    assert (match.center.x, match.center.y) == pytest.approx((55, 110), abs=0.5)
