@@ -179,11 +179,11 @@ def _on_generated_images(bench, size, width, height):
         ("regions", felzenszwalb, None),
         ("graph", felzenszwalb, None),
         ("region-merge", felzenszwalb, error),
-        ("split-merge", felzenszwalb, error),
+        ("split-merge", None, error),
         ("kmeans", kmeans, error),
         ("slic", slic, error),
     ]:
-        if width == 640 or route in ("regions", "kmeans", "slic"):
+        if width == 640 or route == "regions" or (is_small and route == "slic"):
             sides = (peer, note) if is_small else ()
             bench.race(f"segment/{route}, {size}", f"segment/{route}", labels, *sides)
     box = {"image": file, "box": f"{width // 20},{height // 30},{width * 2 // 3},{height * 19 // 20}", "output": "mask"}

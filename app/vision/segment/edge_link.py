@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import Field
 
 from app.vision.core.arrays import Int32_1D, Int32_2D, Pixels, Uint8_2D, Uint8_3D
-from app.vision.core.edges import canny, link
+from app.vision.core.edges import Contrast, canny, link
 from app.vision.core.images import as_grey
 from app.vision.core.kernel import kernel
 from app.vision.core.regions import Runs
@@ -19,8 +19,7 @@ _MIN_AREA_SHARE = 0.0005
 
 
 class EdgeLinkOptions(SegmentOptions):
-    contrast: float | None = Field(None, gt=0, le=255)
-    """Least step in grey levels that starts an edge; lower it if regions leak. By default it suits the image."""
+    contrast: Contrast = None
     sigma: float = Field(1.4, ge=0, le=10)
     """Blur, in pixels of the working copy; raise it to ignore texture."""
     max_gap: int = Field(12, ge=0, le=50)
