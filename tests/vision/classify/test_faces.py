@@ -48,6 +48,17 @@ def test_known_faces_are_named_and_strangers_are_null(people, each, features):
     assert names(model, [np.zeros((1, 1), np.uint8), data.brick(), data.chelsea()]) == [None] * 3
 
 
+def test_one_poor_photo_of_the_only_person_does_not_let_similar_strangers_in():
+    def relative(person, seed):
+        return cv2.addWeighted(face_of(person, seed), 0.6, face_of(99, 0), 0.4, 0)
+
+    poor = np.random.default_rng(0).normal(relative(0, 2), 40).clip(0, 255).astype(np.uint8)
+    photos = [photo(face, "p0", str(index)) for index, face in enumerate([relative(0, 0), relative(0, 1), poor])]
+    result = train_eigenfaces(photos, EigenfacesOptions(detect=False), no_progress, None, basis())
+    model = result.model.holding(result.examples)
+    assert names(model, [relative(person, 9) for person in range(31)]) == ["p0"] + [None] * 30
+
+
 def test_the_stored_model_is_the_same_whoever_is_enrolled():
     some, others = trained([0, 1], 2), trained([2, 3, 4], 1)
     served = some.model.holding(some.examples)

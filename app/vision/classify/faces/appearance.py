@@ -29,6 +29,7 @@ _WAVELENGTHS_PX, _SIGMA_WAVELENGTHS, _CELLS = (3.0, 4.5, 7.0), 0.65, 12
 _HOG_CELL_PX, _HOG_CHANNELS, _HOG_GAIN = 6, 24, 0.7
 _NUDGES = ((2, 1, 0, 1), (-2, -1, 0, 1), (0, 2, 6, 1.05), (0, -2, -6, 0.95))
 """Pixels across and down, degrees, and scale."""
+_RESHAPING_KNOTS, _RESHAPING_PX = 4, 4.5
 
 
 def portrait(image: Pyramid, placement: Placement) -> Uint8_2D:
@@ -57,6 +58,14 @@ def variations(face: Uint8_2D, features: FaceFeatures) -> Float32_2D:
             matrix[:, 2] += across, down
             faces.append(cv2.warpAffine(face, matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE))
     return np.stack([described(each, features) for each in faces])
+
+
+def reshaped(face: Uint8_2D, rng: np.random.Generator) -> Uint8_2D:
+    """Smoothly bent into someone else, who is lit, posed and cropped just the same."""
+    knots = rng.normal(0, _RESHAPING_PX, (2, _RESHAPING_KNOTS, _RESHAPING_KNOTS)).astype(np.float32)
+    across, down = (cv2.resize(each, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC) for each in knots)
+    rows, columns = np.indices(face.shape, np.float32)
+    return cv2.remap(face, columns + across, rows + down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def is_face_vector(vector: Float32_1D, features: FaceFeatures) -> bool:

@@ -7,12 +7,13 @@ and Pentland, 1998).
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
-from app.vision.classify.faces.appearance import FaceFeatures, described, variations
+from app.vision.classify.faces.appearance import FaceFeatures, described, reshaped, variations
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.options import Options
@@ -26,6 +27,7 @@ _RIVALS, _RIVALS_SHARE = 3, 0.7
 _FOLDS, _MOST_TRIALS = 5, 500
 _ENOUGH_PEOPLE = 20
 _SHARE_OF_OWN_MARGIN = 0.65
+_RESHAPED_FACES = 48
 _SCORE_WIDTH = 0.2  # of the limit
 
 
@@ -37,9 +39,11 @@ class _Limits(NamedTuple):
     most_for_few: float
     untried: float
     """For a few people with one photo each."""
+    over_reshaped: float
+    """The likest strangers' margin, over that of a reshaped face."""
 
 
-_LIMITS = {"texture": _Limits(0.05, 0.2, 0.45, 0.35), "pixels": _Limits(0.4, 0.55, 0.8, 0.7)}
+_LIMITS = {"texture": _Limits(0.05, 0.2, 0.45, 0.35, 1.7), "pixels": _Limits(0.4, 0.55, 0.8, 0.7, 1.2)}
 
 
 class Recognition(Options):
@@ -118,7 +122,7 @@ class Roster:
         self._comparer = self._comparing(self._people)
         trust = min(max(len(people) - 2, 0) / (_ENOUGH_PEOPLE - 2), 1)
         from_strangers = self._limit_from_strangers() if trust else 0
-        from_own_photos = self._limit_from_own_photos() if trust < 1 else 0
+        from_own_photos = max(self._limit_from_own_photos(), self._limit_from_reshaped()) if trust < 1 else 0
         self._limit = max(trust * from_strangers + (1 - trust) * from_own_photos, _LIMITS[settings.features].least)
 
     def scores(self, portraits: Sequence[Uint8_2D]) -> Float64_2D:
@@ -155,6 +159,14 @@ class Roster:
         margins = rest.margins(np.stack([described(self._people[index].portraits[-1], features) for index in tried]))
         own = _SHARE_OF_OWN_MARGIN * float(np.median(margins[np.arange(len(tried)), tried]))
         return min(max(own, _LIMITS[features].least_for_few), _LIMITS[features].most_for_few)
+
+    def _limit_from_reshaped(self) -> float:
+        """A few people all share their camera and light, and so would a stranger. This is what that alone earns."""
+        features, rng = self._settings.features, np.random.default_rng(0)
+        turns = islice(cycle(self._people), _RESHAPED_FACES)
+        faces = [reshaped(person.portraits[rng.integers(len(person.portraits))], rng) for person in turns]
+        margins = self._comparer.margins(np.stack([described(face, features) for face in faces]))
+        return _LIMITS[features].over_reshaped * float(margins.max(axis=1).mean())
 
 
 def _with_variations(people: Sequence[Person], features: FaceFeatures) -> list[Person]:
