@@ -49,6 +49,15 @@ def test_very_few_examples_are_enough(rule, counts):
     assert np.mean((scores.argmax(axis=1) == classes) & (scores.max(axis=1) >= model.threshold)) >= 0.9
 
 
+def test_two_examples_a_class_turn_away_what_is_only_somewhat_further_than_their_own():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(0, 0.4, (12, 2000))
+    model = fitted(rng.normal(centres.repeat(2, axis=0)), np.arange(12).repeat(2))
+    own, strangers = (model.scores(rng.normal(centres, spread)).max(axis=1) for spread in (1, 1.12))
+    assert np.mean(own >= model.threshold) > 0.8
+    assert (strangers < model.threshold).all()
+
+
 @pytest.mark.parametrize("rule", RULES)
 def test_copies_of_one_example_a_class_are_enough(rule):
     model = fitted(*blobs([3, 3], spread=0), classifier=rule)

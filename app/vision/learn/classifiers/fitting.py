@@ -68,6 +68,8 @@ def fit_classifier(vectors: Array, labels: Sequence[str], options: RuleOptions) 
     sharpness = {name: fit_sharpness(evidence[name], owners) for name in evidence}
     best = min(evidence, key=lambda name: sharpness[name][1] / (_SVM_MUST_LOSE_UNDER if name == "svm" else 1))
     nearness = _held_out_evidence(fit_min_distance, samples, folds, options)
+    if folds:
+        nearness *= _shortening(samples, folds)
     classifier = VectorClassifier(
         labels=names,
         rule=_FITS[best](samples, options),
@@ -105,6 +107,16 @@ def _folds(samples: Samples) -> list[Int64_1D]:
     turns = range(min(_FOLDS, max(map(len, spare), default=0)))
     folds = [np.concatenate([rows[turn::_FOLDS] for rows in spare]) for turn in turns]
     return folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))] if folds else []
+
+
+def _shortening(samples: Samples, folds: list[Int64_1D]) -> Array:
+    """How much nearer each class's mean will be, made of all its examples, than it was to those held out.
+
+    A new example's squared distance from the mean of n others is 1 + 1/n times the class's variance.
+    """
+    counts = samples.counts
+    kept = np.stack([counts - np.bincount(samples.classes[rows], minlength=len(counts)) for rows in folds])
+    return np.repeat(np.sqrt((1 + 1 / counts) / (1 + 1 / kept)), [len(rows) for rows in folds], axis=0)
 
 
 def _held_out_evidence(fit: Fit, samples: Samples, folds: list[Int64_1D], options: RuleOptions) -> Array:
