@@ -43,7 +43,7 @@ class Gallery(Collection[Item]):
         """`grey` may be a reduced copy of the picture, which is `width` by `height`."""
         picture = Warp(grey, scaling(width / grey.shape[1], height / grey.shape[0]))
         features = described(picture.scaled(scale_for(grey.size, _ITEM_PIXELS)), self.extract, MOST_ITEM_KEYPOINTS)
-        check_findable("picture", grey, _target(0, width, height, features), self.extract)
+        check_findable("picture", grey, [_target(0, width, height, features)], self.extract)
         words, signatures = (codes.ravel() for codes in self.vocabulary.codes(features.descriptors, 1))
         return Item(
             width=width,
@@ -99,7 +99,7 @@ def match_gallery(image: Uint8_2D, model: Gallery, options: GalleryOptions) -> G
     quick = scale_for(image.size, _QUICK_PIXELS)
     scales = Scales(quick=quick, fine=scale_for(image.size, _FINE_PIXELS), tilted=quick)
     matches = []
-    for sighting in search.run(scales, steep=options.effort == "thorough"):
+    for sighting in search.run(scales):
         example = model.example(sighting.target)
         matches.append(GalleryMatch(id=example.id, label=example.label, metadata=example.metadata, **sighting.fields()))
     return GalleryMatches(matches=matches)

@@ -29,8 +29,8 @@ _LEAST_KEYPOINTS, _MOST_KEYPOINTS = 800, 30_000
 _SURE_INLIERS, _SURE_COVERAGE = 50, 0.5
 _AMPLE_INLIERS = 150  # straightening would place it no better
 _MOST_MISSES = 4
-_TILTS = [(2.0, direction_deg) for direction_deg in range(0, 180, 36)]
-_STEEP_TILTS = [(3.5, direction_deg) for direction_deg in range(10, 180, 30)]
+_TILTS = [(3.0, direction_deg) for direction_deg in range(10, 180, 30)]
+_THOROUGH_TILTS = _TILTS + [(tilt, direction_deg) for tilt in (2.0, 4.2) for direction_deg in range(25, 180, 30)]
 _MOST_TILTED_ELONGATION = 8  # a turned strip needs a canvas far larger than itself
 
 
@@ -73,18 +73,21 @@ def described(warp: Warp, extract: Extractor, limit: int) -> Features:
     return Features(keypoints, descriptors)
 
 
-def check_findable(name: str, grey: Uint8_2D, target: Target, extract: Extractor) -> None:
-    """Refuse a picture that is not found even in a squeezed copy of itself. Its keypoints are too few or too alike."""
-    scale = target.scale * target.width / grey.shape[1]
-    seen = extract(Warp(grey).scaled(0.9 * scale, 0.75 * scale).pixels, _LEAST_KEYPOINTS)
-    defaults = SearchOptions()
-    pairs = pair_up(target.features, seen, defaults.ratio, defaults.max_distance)
-    best = next(placements(pairs, target.width, target.height, "affine", 0), None)
-    if best is None or len(best.inliers.seen) < defaults.min_inliers:
+def check_findable(name: str, grey: Uint8_2D, targets: Iterable[Target], extract: Extractor) -> None:
+    """Refuse a picture whose keypoints, in each of its `targets`, are too few or too alike."""
+    if not any(_is_found_squeezed(grey, target, extract) for target in targets):
         raise InputError(
             f"The {name} has too few distinctive keypoints to be found. Send a larger or more detailed picture, or "
             "find plain logos, icons and repeating patterns with `match/template`."
         )
+
+
+def _is_found_squeezed(grey: Uint8_2D, target: Target, extract: Extractor) -> bool:
+    scale, defaults = target.scale * target.width / grey.shape[1], SearchOptions()
+    seen = extract(Warp(grey).scaled(0.9 * scale, 0.75 * scale).pixels, _LEAST_KEYPOINTS)
+    pairs = pair_up(target.features, seen, defaults.ratio, defaults.max_distance)
+    best = next(placements(pairs, target.width, target.height, "affine", 0), None)
+    return best is not None and len(best.inliers.seen) >= defaults.min_inliers
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,7 @@ class Search:
     has_rivals: bool = False
     """Whether targets compete. Then every sighting is straightened, so that all are scored on equal terms."""
 
-    def run(self, scales: Scales, steep: bool) -> list[Sighting]:
-        """`steep` adds the steepest tilts."""
+    def run(self, scales: Scales) -> list[Sighting]:
         found, sure = self._look(self.image.scaled(scales.quick), False, [])
         if self._goes_on(sure):
             found, _ = self._look(self.image.scaled(scales.fine), True, found)
@@ -106,7 +108,7 @@ class Search:
         can_tilt = self.options.transform != "similarity" and max(shape) < _MOST_TILTED_ELONGATION * min(shape)
         if can_tilt and self._goes_on(bool(found)):
             upright = self.image.scaled(scales.tilted)
-            for tilt in _TILTS + _STEEP_TILTS if steep else _TILTS:
+            for tilt in _THOROUGH_TILTS if self.options.effort == "thorough" else _TILTS:
                 if self._goes_on(bool(found)):
                     found, _ = self._look(upright.tilted(*tilt), False, found)
         return found[: self.options.limit]

@@ -55,9 +55,9 @@ def match_keypoints(
     least = scale_for(image.size, _QUICK_PIXELS)
     alike = min(target(False).scale, scale_for(image.size, _MOST_QUICK_PIXELS))
     scales = Scales(quick=max(least, min(alike, 1)), fine=scale_for(image.size, _FINE_PIXELS), tilted=max(least, alike))
-    found = Search(Warp(image), extract, lambda _, fine: [target(fine)], options).run(scales, steep=True)
+    found = Search(Warp(image), extract, lambda _, fine: [target(fine)], options).run(scales)
     if not found:
-        check_findable("template", template.pixels, target(True), extract)
+        check_findable("template", template.pixels, map(target, (False, True)), extract)
     return KeypointMatches(matches=[KeypointMatch(**sighting.fields()) for sighting in found], template=template.pixels)
 
 
