@@ -164,7 +164,7 @@ class Roster:
         """A few people all share their camera and light, and so would a stranger. This is what that alone earns."""
         features, rng = self._settings.features, np.random.default_rng(0)
         turns = islice(cycle(self._people), _RESHAPED_FACES)
-        faces = [reshaped(person.portraits[rng.integers(len(person.portraits))], rng) for person in turns]
+        faces = [reshaped(person.portraits[int(rng.integers(len(person.portraits)))], rng) for person in turns]
         margins = self._comparer.margins(np.stack([described(face, features) for face in faces]))
         return _LIMITS[features].over_reshaped * float(margins.max(axis=1).mean())
 
