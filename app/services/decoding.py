@@ -1,13 +1,12 @@
 """From an image file, as people really save it, to upright 8-bit grey or RGB pixels."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from io import BytesIO
 from pathlib import PureWindowsPath
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -20,6 +19,7 @@ from app.vision.core.arrays import Array, Pixels
 from app.vision.core.errors import InputError, LimitError
 from app.vision.core.geometry import Size
 from app.vision.core.images import Cutout, as_grey
+from app.vision.core.lazy import lazy
 
 register_heif_opener(thumbnails=False, depth_images=False, aux_images=False, decode_threads=1)
 Image.MAX_IMAGE_PIXELS = None  # the limit is ours, and a setting
@@ -28,6 +28,11 @@ warnings.filterwarnings("ignore", category=UserWarning, module="PIL")  # damaged
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF", "PPM", "JPEG2000")
 _FORMAT_NAMES = "JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF, PNM or JPEG 2000"
 _SENSOR_DEPTHS = (8, 10, 12, 14, 16)
+_JPEG_REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+}
 _UPRIGHT: dict[object, Callable[[Array], Array]] = {
     2: lambda pixels: cv2.flip(pixels, 1),
     3: lambda pixels: cv2.flip(pixels, -1),
@@ -37,6 +42,13 @@ _UPRIGHT: dict[object, Callable[[Array], Array]] = {
     7: lambda pixels: cv2.flip(cv2.transpose(pixels), -1),
     8: lambda pixels: cv2.rotate(pixels, cv2.ROTATE_90_COUNTERCLOCKWISE),
 }
+
+
+class _Header(NamedTuple):
+    size: tuple[int, int]
+    orientation: object
+    jpeg_mode: str | None
+    """Set for a grey or RGB JPEG."""
 
 
 @dataclass(frozen=True)
@@ -49,19 +61,20 @@ class ImageFile:
     settings: Settings
     bit_depth: int | None = None
 
-    @cached_property
-    def _header(self) -> tuple[tuple[int, int], object]:
+    @lazy
+    def _header(self) -> _Header:
         with self._opened() as image:
-            return image.size, _orientation(image)
+            is_plain_jpeg = image.format in ("JPEG", "MPO") and image.mode in ("L", "RGB")
+            return _Header(image.size, _orientation(image), image.mode if is_plain_jpeg else None)
 
     @property
     def orientation(self) -> object:
-        return self._header[1]
+        return self._header.orientation
 
-    @cached_property
+    @lazy
     def size(self) -> Size:
         """Upright, from the header."""
-        stored = self._header[0]
+        stored = self._header.size
         width, height = stored[::-1] if self.orientation in (5, 6, 7, 8) else stored
         return Size(width=width, height=height)
 
@@ -84,20 +97,32 @@ class ImageFile:
         return Cutout(PureWindowsPath(file_name).stem, pixels, alpha)
 
     def _decode(self, colour: bool, scale: float) -> tuple[Pixels, Pixels | None]:
-        with self._opened() as image:
-            image.draft(None if colour else "L", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
-            if _is_deep_for_pillow(image):
-                layers = _to_8_bits(_decode_deep(self.data), self.bit_depth)
-            elif _is_whole_colour_jpeg(image, self._header[0]):  # a quarter faster than through Pillow's copies
-                layers = _imdecode(self.data, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-            elif image.mode.startswith(("I", "F")):
-                layers = _to_8_bits(np.asarray(image), self.bit_depth)
-            else:
-                layers = _layers(image, colour)
-            if turn := _UPRIGHT.get(self.orientation):
-                layers = turn(layers)
+        layers = self._jpeg_layers(colour, scale) if self._header.jpeg_mode else self._other_layers(colour)
+        if turn := _UPRIGHT.get(self.orientation):
+            layers = turn(layers)
         pixels, alpha = _split_alpha(layers)
         return pixels if colour else as_grey(pixels), alpha
+
+    def _jpeg_layers(self, colour: bool, scale: float) -> Array:
+        """OpenCV decodes straight into the array, which is a quarter faster than Pillow's copies."""
+        channels = cv2.IMREAD_COLOR_RGB if colour and self._header.jpeg_mode == "RGB" else cv2.IMREAD_GRAYSCALE
+        most = min(1 / scale, *self._header.size)
+        reduction = next((flag for divisor, flag in _JPEG_REDUCTIONS.items() if divisor <= most), 0)
+        return self._through_opencv(channels | reduction | cv2.IMREAD_IGNORE_ORIENTATION)
+
+    def _other_layers(self, colour: bool) -> Array:
+        with self._opened() as image:
+            if _is_deep_for_pillow(image):
+                return _to_8_bits(_red_first(self._through_opencv(cv2.IMREAD_UNCHANGED)), self.bit_depth)
+            if image.mode.startswith(("I", "F")):
+                return _to_8_bits(np.asarray(image), self.bit_depth)
+            return _layers(image, colour)
+
+    def _through_opencv(self, flags: int) -> Array:
+        layers = cv2.imdecode(np.frombuffer(self.data, np.uint8), flags)
+        if layers is None:
+            raise InputError(f"{self.name} is cut short or damaged; save or upload it again.")
+        return layers
 
     @contextmanager
     def _opened(self) -> Iterator[Image.Image]:
@@ -143,19 +168,7 @@ def _is_deep_for_pillow(image: Image.Image) -> bool:
     return bool(codec == "ppm" and arguments[-1] > 255) or (image.mode in ("RGB", "RGBA") and ";16" in str(arguments))
 
 
-def _is_whole_colour_jpeg(image: Image.Image, stored_size: tuple[int, int]) -> bool:
-    return image.format in ("JPEG", "MPO") and image.mode == "RGB" and image.size == stored_size
-
-
-def _imdecode(data: bytes, flags: int) -> Array:
-    layers = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if layers is None:
-        raise ValueError("its pixels can't be decoded")
-    return layers
-
-
-def _decode_deep(data: bytes) -> Array:
-    layers = _imdecode(data, cv2.IMREAD_UNCHANGED)
+def _red_first(layers: Array) -> Array:
     if layers.ndim == 2:
         return layers
     return cv2.cvtColor(layers, cv2.COLOR_BGR2RGB if layers.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)

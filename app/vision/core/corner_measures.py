@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float32_3D, Float64_2D, Uint8_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 SHI_TOMASI, HARRIS, MORAVEC = range(3)
 WINDOW_PX = 5

@@ -8,8 +8,7 @@ import numpy as np
 from app.vision.core.arrays import Array, Float32_2D, Int16_2D, Int32_1D, Int32_2D
 from app.vision.core.edges import Edges
 from app.vision.core.errors import LimitError
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 _MOST_EDGELS = 4_000_000
 

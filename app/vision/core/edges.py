@@ -13,8 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from app.vision.core.arrays import Array, Float64_1D, Int16_2D, Int32_1D, Int32_2D, Int64_1D, Uint8_1D, Uint8_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.ridges import ridge_mask
 
 Contrast = Annotated[

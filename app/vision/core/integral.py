@@ -10,8 +10,7 @@ right and its height down to the left, and covers 2 * width * height pixels.
 import numpy as np
 
 from app.vision.core.arrays import Array, Int32_1D, Int32_2D, Uint8_1D, Uint8_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.vectors import converted, filled, load, running_sums, store
 
 _LANES = 16

@@ -39,6 +39,16 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_SETTINGS)(function))
 
 
+def borrowing(function: Function) -> Function:
+    """`inlined`, for a function that neither makes nor returns an array.
+
+    Numba counts references to the arrays that a function with branches is given, which can cost ten times its work.
+    """
+    compiled = inlined(function)
+    cast(Any, compiled).targetoptions["_nrt"] = False
+    return compiled
+
+
 def signature(compiled: Any) -> tuple[Any, ...]:
     """The Numba types that a kernel's annotations declare for its arguments."""
     hints = get_type_hints(compiled.py_func, include_extras=True)

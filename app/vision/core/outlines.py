@@ -9,8 +9,7 @@ from typing_extensions import TypedDict
 from app.vision.core.arrays import Int32_1D, Int32_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.geometry import Point
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.regions import Runs
 
 MOST_CORNERS = 20_000

@@ -9,8 +9,7 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Float64_2D, Int32_1D, Int64_1D, Pixels, Uint8_2D
 from app.vision.core.errors import LimitError
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 MOST_RUNS = 30_000_000
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Int16_1D, Int16_3D, Int64_1D, Uint8_1D, Uint64_1D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 UNITS_PER_LEVEL = 128
 """Responses are in fixed point, with this many units to a grey level."""

@@ -3,8 +3,7 @@
 import numpy as np
 
 from app.vision.core.arrays import Uint16_1D, Uint16_2D
-from app.vision.core.kernel import inlined, kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, inlined, kernel
 
 _TAPS_AT_ONCE = 4
 

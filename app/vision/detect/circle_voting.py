@@ -13,8 +13,7 @@ from app.vision.core.arrays import Bool_1D, Float32_2D, Float64_2D, Int32_1D, Ui
 from app.vision.core.cpu import check_deadline
 from app.vision.core.edgels import Edgels, edgels_of, supporter
 from app.vision.core.edges import canny, link
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 _SPANS = (4, 10, 25, 62, 156)  # edgels from the middle one of three to the others
 _LEAST_COSINE = math.cos(math.radians(15))

@@ -11,8 +11,7 @@ import numpy as np
 from app.vision.core.arrays import Bool_1D, Float32_2D, Float64_2D, Int32_1D, Int32_2D, Int64_1D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.edgels import Edgels, supporter
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 DIRECTION_ERROR_DEG = 4
 

@@ -1,7 +1,6 @@
 """What an image offers to back a pose: its corners and its edges. Image points are complex numbers, x + iy."""
 
 import math
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,6 +10,7 @@ from app.vision.core.corners import find_corners
 from app.vision.core.edgels import edgels_of, supporters
 from app.vision.core.edges import canny
 from app.vision.core.large_images import reduced, reduction
+from app.vision.core.lazy import lazy
 from app.vision.match.three_points import Evidence
 
 _MOST_PROBES = 4000
@@ -28,7 +28,7 @@ class AlignmentScene:
         self._factor = reduction(tolerance_px / 3)
         self._edgels = edgels_of(canny(reduced(image, self._factor)))
 
-    @cached_property
+    @lazy
     def corners(self) -> Array:
         apart_px = 5 * self._tolerance_px  # or a patch of texture takes them all
         found = find_corners(self.image, self._corner_count, threshold=_FAINTEST_CORNER, min_distance_px=apart_px)

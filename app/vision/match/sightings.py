@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import cv2
@@ -11,6 +10,7 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Float64_2D
 from app.vision.core.geometry import Box, Point, as_points, mapped_points
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Frame, Record
 from app.vision.core.results import Hidden, Score
 from app.vision.describe.keypoints import SIZE, Features
@@ -78,11 +78,11 @@ class Sighting:
         """Many inliers are not enough: two covers may share a logo and nothing else."""
         return float(np.sqrt(self.coverage)) * self.inliers / (self.inliers + _HALF_SCORE_INLIERS)
 
-    @cached_property
+    @lazy
     def corners(self) -> Float64_2D:
         return projected(self.homography, corners_of(self.target.width, self.target.height))
 
-    @cached_property
+    @lazy
     def _circle(self) -> tuple[Sequence[float], float]:
         return cv2.minEnclosingCircle(self.corners.astype(np.float32))
 

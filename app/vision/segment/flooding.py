@@ -6,8 +6,7 @@ A minimum's depth is its dynamics (Grimaud, 1992): how far the water rises befor
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Int8_2D, Int32_1D, Int32_2D, Uint16_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.regions import Runs, join, root
 from app.vision.segment.adjacency import Graph, flatten, region_graph, single_nodes, touching_pixels
 

@@ -12,8 +12,7 @@ from pydantic import Field
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Int32_1D, Pixels
 from app.vision.core.images import as_grey
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.regions import join
 from app.vision.segment.adjacency import Borders, borders_between, flatten, single_nodes
 from app.vision.segment.cues import edge_strength, grain, histograms

@@ -10,8 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Int32_1D, Pixels, Uint8_3D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.regions import join, root
 from app.vision.segment.adjacency import Graph, finished, pixel_graph, single_nodes
 from app.vision.segment.result import Segmentation, SegmentOptions

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Bool_1D, Int8_1D, Int32_1D, Int32_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 _TERMINAL, _ORPHAN = 8, 9  # in place of the way to a parent
 _SOURCE, _FREE, _SINK = 1, 0, -1

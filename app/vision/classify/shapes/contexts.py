@@ -10,8 +10,7 @@ import math
 import numpy as np
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 
 _POINTS, _RINGS, _SECTORS = 64, 5, 12
 _SLACK, _STARTS, _STRETCH_COST = 7, 3, 0.06

@@ -13,8 +13,7 @@ from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import spread
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, filled, load, store
 

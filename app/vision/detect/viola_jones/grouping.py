@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Bool_1D, Float64_1D, Int64_1D, Int64_2D
+from app.vision.core.arrays import Bool_1D, Float64_1D, Int32_1D, Int64_1D, Int64_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.regions import join, root
 
 _TOLERANCE = 0.2
 _HITS_BETWEEN_DEADLINE_CHECKS = 4096
@@ -28,7 +28,7 @@ def grouped(boxes: Int64_2D, margins: Float64_1D, min_neighbors: int) -> Groups:
     if min_neighbors == 0:
         return Groups(boxes, np.ones(len(boxes), np.int64), margins)
     by_x = np.argsort(boxes[:, 0], kind="stable")
-    boxes, margins, leaders = boxes[by_x], margins[by_x], np.arange(len(boxes))
+    boxes, margins, leaders = boxes[by_x], margins[by_x], np.arange(len(boxes), dtype=np.int32)
     for start in range(0, len(boxes), _HITS_BETWEEN_DEADLINE_CHECKS):
         check_deadline()
         _join_like_boxes(boxes, start, min(start + _HITS_BETWEEN_DEADLINE_CHECKS, len(boxes)), leaders)
@@ -43,16 +43,8 @@ def grouped(boxes: Int64_2D, margins: Float64_1D, min_neighbors: int) -> Groups:
     return Groups(means[kept], hits[kept], best_margins[kept])
 
 
-@borrowing
-def _leader(leaders: Int64_1D, box: int) -> int:
-    while leaders[box] != box:
-        leaders[box] = leaders[leaders[box]]
-        box = leaders[box]
-    return box
-
-
 @kernel
-def _join_like_boxes(boxes: Int64_2D, start: int, stop: int, leaders: Int64_1D) -> None:
+def _join_like_boxes(boxes: Int64_2D, start: int, stop: int, leaders: Int32_1D) -> None:
     """Union-find, joining boxes `start` to `stop` with later ones. The last call points every box at its leader."""
     for box in range(start, stop):
         x, y, width, height = boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]
@@ -66,8 +58,7 @@ def _join_like_boxes(boxes: Int64_2D, start: int, stop: int, leaders: Int64_1D) 
             other_width, other_height = boxes[other, 2], boxes[other, 3]
             apart = max(across, abs(down), abs(across + other_width - width), abs(down + other_height - height))
             if apart <= _TOLERANCE * (min(width, other_width) + min(height, other_height)) / 2:
-                first, second = _leader(leaders, box), _leader(leaders, other)
-                leaders[max(first, second)] = min(first, second)
+                join(leaders, root(leaders, box), root(leaders, other))
     if stop == len(boxes):
         for box in range(len(boxes)):
             leaders[box] = leaders[leaders[box]]

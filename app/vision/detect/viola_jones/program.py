@@ -13,7 +13,7 @@ from app.vision.core.arrays import (
     Int64_1D,
     Uint32_2D,
 )
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing
 from app.vision.core.vectors import Lanes, converted, filled, load, where
 from app.vision.detect.viola_jones.stages import HaarTests, Stages
 

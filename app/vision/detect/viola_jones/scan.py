@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.vectors import as_bits, count_bits, load, store, transpose
 from app.vision.detect.viola_jones.layout import Band, Layout, aligned_empty, band_of
 from app.vision.detect.viola_jones.program import LANES, Program, stage_votes

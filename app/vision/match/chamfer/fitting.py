@@ -5,8 +5,7 @@ import math
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float64_1D, Float64_2D, Uint8_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.match.chamfer.probing import REACH_PX, SCRATCH_SIZE, Rules, edge_offset, edges_beside
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Uint8_2D
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing
 from app.vision.core.vectors import Lanes, as_bits, count_bits, load, store
 
 REACH_PX = 3

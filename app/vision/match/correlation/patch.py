@@ -8,7 +8,7 @@ import numpy as np
 
 from app.vision.core.arrays import Bool_1D, Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import kernel
-from app.vision.match.correlation.lazy import lazy
+from app.vision.core.lazy import lazy
 from app.vision.match.correlation.metrics import MID_GREY
 
 SHIFT_X, SHIFT_Y, TURN, ZOOM, CONSTANT, VALUE, ACROSS, DOWN = range(8)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from app.vision.core.arrays import Uint8_2D
-from app.vision.match.correlation.lazy import lazy
+from app.vision.core.lazy import lazy
 from app.vision.match.correlation.patch import Patch
 from app.vision.match.pose.levels import Levels
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Float64_1D, Uint8_2D
-from app.vision.match.correlation.lazy import lazy
+from app.vision.core.lazy import lazy
 from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, CORRELATION
 from app.vision.match.correlation.pairing import CLOSE_COPY, Pairing
 from app.vision.match.correlation.patch import Patch

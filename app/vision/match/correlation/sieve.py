@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Int32_1D, Int32_2D, Int64_1D, Int64_2D, Uint8_2D
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.vectors import as_bits, converted, filled, load, running_sums, store
 from app.vision.match.correlation.metrics import LEAST_VARIANCE
 

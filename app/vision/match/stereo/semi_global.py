@@ -9,8 +9,7 @@ import numpy as np
 
 from app.vision.core.arrays import Int16_1D, Int16_2D, Uint8_2D, Uint8_3D, Uint8_4D
 from app.vision.core.cpu import spread
-from app.vision.core.kernel import kernel
-from app.vision.core.lanes import borrowing
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.vectors import Lanes, filled, load, store, where
 
 SUBPIXELS, UNKNOWN = 16, -16
