@@ -99,7 +99,9 @@ def race_on_test_folder(bench, title, model, folder, peer):
     requests = [{"image": path.read_bytes(), "model": model} for path in paths]
 
     def note(*_):
-        sides = bench.ours.each("classify/image", requests), [bench.ask_peer(peer, **each) for each in requests]
+        with ThreadPoolExecutor(CORES) as pool:
+            theirs = list(pool.map(lambda request: bench.ask_peer(peer, **request), requests))
+        sides = bench.ours.each("classify/image", requests), theirs
         right = [[a["scores"][0]["label"] == path.parent.name for a, path in zip(s, paths, strict=True)] for s in sides]
         return "accuracy {:.3f}; peer {:.3f}".format(*np.mean(right, axis=1))
 

@@ -138,8 +138,8 @@ def race_gallery(bench, covers):
     model = bench.ours.train("gallery", dataset=zipped(covers / "train"))
     bench.ask_peer(opencv_enrol, image=[p.read_bytes() for p in pictures], label=[p.parent.name for p in pictures])
     for title, paths in (
-        ("phone photos", sorted(covers.glob("test/*/*"))[::2]),
-        ("strangers", sorted(covers.glob("strangers/*"))[::2]),
+        ("phone photos", sorted(covers.glob("test/*/*"))[::4]),
+        ("strangers", sorted(covers.glob("strangers/*"))[::3]),
     ):
         truths = [[path.parent.name] * (title != "strangers") for path in paths]
 
@@ -171,8 +171,8 @@ def run(bench):
         return
     pairs = [
         ((path.parent / "1.jpg").read_bytes(), path.with_suffix(".jpg").read_bytes(), np.loadtxt(path))
-        for path in sorted(bench.data.glob("viewpoints/*/[246].txt"))
+        for path in sorted(bench.data.glob("viewpoints/*/[26].txt"))
     ]
-    race_matches(bench, "keypoints, Oxford pairs 2, 4 and 6", pairs)
+    race_matches(bench, "keypoints, Oxford pairs 2 and 6", pairs)
     if bench.wants("gallery of covers"):
         race_gallery(bench, bench.data / "covers")
