@@ -3,15 +3,17 @@
 `texture` is Gabor energy (Liu and Wechsler, 2002) after evening the light much as Tan and Triggs (2010) do, and HOG.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 import cv2
 import numpy as np
+from pydantic import model_validator
 
 from app.vision.classify.faces.alignment import Placement
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Uint8_2D
 from app.vision.core.images import resized
 from app.vision.core.pyramid import Pyramid
+from app.vision.core.records import Record
 from app.vision.describe.gabor import gabor_energy
 from app.vision.describe.hog_cells import hog_cells
 from app.vision.describe.whole.eigen import normalised
@@ -30,6 +32,25 @@ _HOG_CELL_PX, _HOG_CHANNELS, _HOG_GAIN = 6, 24, 0.7
 _NUDGES = ((2, 1, 0, 1), (-2, -1, 0, 1), (0, 2, 6, 1.05), (0, -2, -6, 0.95))
 """Pixels across and down, degrees, and scale."""
 _RESHAPING_KNOTS, _RESHAPING_PX = 4, 4.5
+
+
+class Face(Record):
+    portrait: Uint8_2D
+    vector: Float32_1D
+    """The mean of its variations."""
+    _variations: Float32_2D | None = None
+
+    @model_validator(mode="after")
+    def _is_a_portrait(self) -> Self:
+        if self.portrait.shape != (HEIGHT, WIDTH) or np.abs(self.vector).max() > 1:
+            raise ValueError(f"a face needs a {WIDTH}×{HEIGHT} portrait and a vector of length 1 at most")
+        return self
+
+    def variations(self, features: FaceFeatures) -> Float32_2D:
+        """Kept in memory, since they are wanted again whenever anyone is added or removed."""
+        if self._variations is None:
+            self._variations = variations(self.portrait, features)
+        return self._variations
 
 
 def portrait(image: Pyramid, placement: Placement) -> Uint8_2D:

@@ -9,8 +9,16 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.classify.faces.alignment import Aligner, Placement
-from app.vision.classify.faces.appearance import HEIGHT, THUMBNAIL_SIZE, WIDTH, is_face_vector, portrait, variations
-from app.vision.classify.faces.roster import Person, Recognition, Roster
+from app.vision.classify.faces.appearance import (
+    HEIGHT,
+    THUMBNAIL_SIZE,
+    WIDTH,
+    Face,
+    is_face_vector,
+    portrait,
+    variations,
+)
+from app.vision.classify.faces.roster import Recognition, Roster
 from app.vision.classify.image import Classification, Classifier, ClassifyOptions, Verdict
 from app.vision.core.arrays import Float32_1D, Pixels, Uint8_2D
 from app.vision.core.cpu import spread
@@ -30,17 +38,6 @@ _SUBJECT_SHARE = 1 / 24  # of the photo's longer side: a smaller face is not wha
 _SMALL_FACE_PX, _RIVAL_SHARE = 32, 0.75
 _LEAST_CROP_PX = 8
 _MOST_FOR_EIGENFACES, _SCORES_PER_FACE = 1500, 10
-
-
-class Face(Record):
-    portrait: Uint8_2D
-    vector: Float32_1D
-
-    @model_validator(mode="after")
-    def _is_a_portrait(self) -> Self:
-        if self.portrait.shape != (HEIGHT, WIDTH) or np.abs(self.vector).max() > 1:
-            raise ValueError(f"a face needs a {WIDTH}×{HEIGHT} portrait and a vector of length 1 at most")
-        return self
 
 
 class Finder(Record):
@@ -138,11 +135,7 @@ class People(Collection[Face], Classifier, HasEigenimages):
     @cached_property
     def _roster(self) -> Roster:
         """Made on first use, so that a run of enrolments pays for it once."""
-        people = [
-            Person([face.portrait for face in faces], np.stack([face.vector for face in faces]))
-            for faces in self._people.values()
-        ]
-        return Roster(people, self.usual, self.settings)
+        return Roster(list(self._people.values()), self.usual, self.settings)
 
     @cached_property
     def _eigenfaces(self) -> Eigenimages:

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
-from app.vision.classify.faces.appearance import FaceFeatures, described, reshaped, variations
+from app.vision.classify.faces.appearance import Face, FaceFeatures, described, reshaped
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.options import Options
@@ -57,11 +57,10 @@ class Recognition(Options):
     """Share of strangers that may be given a name; raise it to name more of the known faces."""
 
 
-class Person(NamedTuple):
+class _Person(NamedTuple):
     portraits: Sequence[Uint8_2D]
     vectors: Float32_2D
-    """For each portrait, the mean of its variations."""
-    varied: Sequence[Float32_2D] = ()
+    varied: Sequence[Float32_2D]
     """The variations of the first few."""
 
 
@@ -91,7 +90,7 @@ class _Comparer:
     people: Float32_2D
 
     @classmethod
-    def of(cls, people: Sequence[Person], usual: Float32_1D, settings: Recognition) -> Self:
+    def of(cls, people: Sequence[_Person], usual: Float32_1D, settings: Recognition) -> Self:
         means = np.stack([person.vectors.mean(axis=0) for person in people])
         # Leaning on the usual face gives a lone person something to differ from.
         centre = (means.sum(axis=0) + _USUAL_FACE_PEOPLE * usual) / (len(means) + _USUAL_FACE_PEOPLE)
@@ -116,7 +115,7 @@ class _Comparer:
 
 
 class Roster:
-    def __init__(self, people: Sequence[Person], usual: Float32_1D, settings: Recognition) -> None:
+    def __init__(self, people: Sequence[Sequence[Face]], usual: Float32_1D, settings: Recognition) -> None:
         self._usual, self._settings = usual, settings
         self._people = _with_variations(people, settings.features)
         self._comparer = self._comparing(self._people)
@@ -131,7 +130,7 @@ class Roster:
         excess = self._comparer.margins(vectors).astype(np.float64) / self._limit - 1
         return np.asarray(1 / (1 + np.exp(-excess / _SCORE_WIDTH)))
 
-    def _comparing(self, people: Sequence[Person]) -> _Comparer:
+    def _comparing(self, people: Sequence[_Person]) -> _Comparer:
         return _Comparer.of(people, self._usual, self._settings)
 
     def _limit_from_strangers(self) -> float:
@@ -169,21 +168,22 @@ class Roster:
         return _LIMITS[features].over_reshaped * float(margins.max(axis=1).mean())
 
 
-def _with_variations(people: Sequence[Person], features: FaceFeatures) -> list[Person]:
+def _with_variations(people: Sequence[Sequence[Face]], features: FaceFeatures) -> list[_Person]:
     """A bounded number of portraits show how faces vary; people with the most photos show it best."""
     counts, left = [0] * len(people), _MOST_VARIED
     each = max(_VARIED_PER_PERSON, _MOST_VARIED // len(people))
-    for index in sorted(range(len(people)), key=lambda index: -len(people[index].portraits)):
-        counts[index] = min(len(people[index].portraits), each, left)
+    for index in sorted(range(len(people)), key=lambda index: -len(people[index])):
+        counts[index] = min(len(people[index]), each, left)
         left -= counts[index]
 
-    def varied(index: int) -> Person:
-        chosen = people[index].portraits[: counts[index]]
-        return people[index]._replace(varied=[variations(face, features) for face in chosen])
+    def varied(index: int) -> _Person:
+        faces = people[index]
+        variations = [face.variations(features) for face in faces[: counts[index]]]
+        return _Person([face.portrait for face in faces], np.stack([face.vector for face in faces]), variations)
 
     return spread(varied, range(len(people)))
 
 
-def _without_last(person: Person) -> Person:
+def _without_last(person: _Person) -> _Person:
     kept = max(1, len(person.portraits) - 1)
-    return Person(person.portraits[:kept], person.vectors[:kept], person.varied[:kept])
+    return _Person(person.portraits[:kept], person.vectors[:kept], person.varied[:kept])

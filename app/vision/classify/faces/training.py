@@ -7,8 +7,9 @@ from itertools import count
 import numpy as np
 from pydantic import Field, JsonValue
 
+from app.vision.classify.faces.appearance import Face
 from app.vision.classify.faces.basis import FaceBasis
-from app.vision.classify.faces.people import Face, Finder, People
+from app.vision.classify.faces.people import Finder, People
 from app.vision.classify.faces.roster import Recognition
 from app.vision.classify.image import ClassifyOptions
 from app.vision.core.cpu import spread
