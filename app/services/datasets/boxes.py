@@ -1,6 +1,5 @@
 """Giving a dataset's images their boxes: from annotation files, or from `pos/` and `neg/` folders."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -11,6 +10,7 @@ from app.services.datasets.annotations import READERS
 from app.services.datasets.annotations.marks import Mark, Marked, Row
 from app.services.datasets.files import File
 from app.services.datasets.images import Finder, Listed
+from app.services.datasets.labels import tidy_label
 from app.services.datasets.notes import Notes
 from app.vision.core.errors import InputError
 from app.vision.core.photos import Photo
@@ -78,14 +78,9 @@ def _with_marks(photo: Photo, marks: Sequence[Mark]) -> Photo:
     return replace(
         photo,
         boxes=np.array([mark.box for mark in wanted], np.float64).reshape(-1, 4),
-        box_labels=tuple(_tidy_label(mark.label) for mark in wanted),
+        box_labels=tuple(tidy_label(mark.label) or _UNNAMED for mark in wanted),
         ignored=np.array([mark.box for mark in marks if mark.ignored], np.float64).reshape(-1, 4),
     )
-
-
-def _tidy_label(label: str) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in label[:200])
-    return unicodedata.normalize("NFC", printable).strip() or _UNNAMED
 
 
 def _in_pixels(marked: Marked, image: Listed, notes: Notes) -> list[Mark] | None:

@@ -1,5 +1,6 @@
 """Giving a dataset's images the labels that their folders or names say."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -9,6 +10,14 @@ from app.services.datasets.images import SPLITS, Listed
 from app.services.datasets.notes import Notes
 from app.vision.core.errors import InputError
 from app.vision.core.photos import Photo
+
+_LONGEST_LABEL = 255
+
+
+def tidy_label(label: str) -> str:
+    """One spelling for each label, that any database can hold."""
+    letters = (" " if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in label[:_LONGEST_LABEL])
+    return unicodedata.normalize("NFC", "".join(letters)).strip()
 
 
 def labelled_photos(images: Sequence[Listed], loose_allowed: bool, notes: Notes) -> list[Photo]:
@@ -28,7 +37,8 @@ def labelled_photos(images: Sequence[Listed], loose_allowed: bool, notes: Notes)
     for image, folders in zip(images, inner, strict=True):
         if folders or loose_allowed:
             name = "/".join(image.path.parts[len(wrapper) :])
-            photos.append(replace(image.photo, name=name, label=folders[0] if folders else image.path.stem))
+            label = tidy_label(folders[0] if folders else image.path.stem) or "unnamed"
+            photos.append(replace(image.photo, name=name, label=label))
         else:
             notes.add("Left out, as they are in no label's folder", image.path)
     return photos
