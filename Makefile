@@ -27,6 +27,7 @@ lint: .venv/installed-dev
 docs: .venv/installed-dev
 	$(BIN)/python -m docs.samples
 	$(BIN)/python -m docs.reference
+	$(BIN)/python -m docs.pictures
 
 # make bench ARGS="templates --data FOLDER"
 bench: .venv/installed .venv/peers/installed
