@@ -15,8 +15,8 @@ from app.vision.core.vectors import Lanes, converted, filled, load, part, square
 CELL_PX = 2
 RECTANGLE_CELLS = (1, 2, 4)
 """The sides of the squares that are summed."""
+CHANNEL_NAMES = ["brightness", "gradient", *(f"edges at {(90 - 30 * n) % 180}°" for n in range(6)), "red", "yellow"]
 GREY_CHANNELS, COLOUR_CHANNELS = 8, 10
-"""Brightness, gradient and six orientations; then how red and how yellow."""
 REACH_CELLS = 4
 """A cell depends on no pixel further away."""
 

@@ -24,6 +24,10 @@ MOST_TREES = 8192
 VOTE_UNITS = 127
 """A stored vote is a real one times this."""
 
+FIRST_LEG, HOPELESS_LAG = 48, 40
+"""After this many trees, and each time that they triple, a window this far behind the one above or below it is dropped:
+only peaks are wanted, and an object would otherwise keep a run alive in each of several rows."""
+
 _RUN = 64
 _DROPPED = -30_000
 
@@ -35,7 +39,7 @@ class Forest(Record):
     """Shape (trees, 2 × nodes, 3): plane, row and column."""
     levels: Int8_2D
     votes: Int8_2D
-    floor: int = Field(ge=-10_000, le=0)
+    floor: int = Field(ge=-10_000, lt=0)
     """A window goes on while its sum is above this."""
 
     @model_validator(mode="after")
@@ -103,24 +107,29 @@ def _scan(planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, fl
     """Runs go through the planes as if they were flat, so that narrow levels fill them too."""
     _, rows, columns = planes.shape
     offsets = np.empty(places.shape[:2], np.int32)
-    for tree in range(len(places)):
-        for at in range(2 * NODES):
-            offsets[tree, at] = (places[tree, at, 0] * rows + places[tree, at, 1]) * columns + places[tree, at, 2]
-    sums = np.zeros(len(margins) * columns + _RUN, np.int16)
+    flat_offsets, flat_places = offsets.reshape(-1), places.reshape(-1)
+    for at in range(len(flat_offsets)):
+        flat_offsets[at] = (flat_places[3 * at] * rows + flat_places[3 * at + 1]) * columns + flat_places[3 * at + 2]
+    sums = np.full((len(margins) + 2) * columns + _RUN, _DROPPED, np.int16)  # a spare row above and below
     for y in range(len(margins)):
-        for x in range(margins.shape[1], columns):  # these windows would wrap round to the next row
-            sums[y * columns + x] = _DROPPED
-    for start in range(0, len(margins) * columns, _RUN):
-        running = load(sums, start, _RUN)
-        for first in range(0, len(votes), TREES_PER_CHECK):
-            for tree in range(first, first + TREES_PER_CHECK):
-                running += _tree_votes(planes, start, offsets, levels, votes, tree)
-            alive = running > floor
-            running = where(alive, min(running, -_DROPPED), np.int16(_DROPPED))
-            if not total(alive):
-                break
-        store(sums, start, running)
+        for x in range(margins.shape[1]):  # the windows beyond would wrap round to the next row
+            sums[(y + 1) * columns + x] = 0
+    done = 0
+    while done < len(votes):
+        before, stop = sums.copy(), min(max(FIRST_LEG, 3 * done), len(votes))
+        for start in range(0, len(margins) * columns, _RUN):
+            running = load(before, columns + start, _RUN)
+            rival = max(load(before, start, _RUN), load(before, 2 * columns + start, _RUN))
+            running = where(rival > running + HOPELESS_LAG, np.int16(_DROPPED), running)
+            for first in range(done, stop, TREES_PER_CHECK):
+                if not total(running > floor):
+                    break
+                for tree in range(first, first + TREES_PER_CHECK):
+                    running += _tree_votes(planes, start, offsets, levels, votes, tree)
+                running = where(running > floor, min(running, -_DROPPED), np.int16(_DROPPED))
+            store(sums, columns + start, running)
+        done = stop
     for y in range(len(margins)):
-        row = sums[y * columns :]
+        row = sums[(y + 1) * columns :]
         for x in range(margins.shape[1]):
             margins[y, x] = np.float32(row[x]) / np.float32(VOTE_UNITS)

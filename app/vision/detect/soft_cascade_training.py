@@ -23,12 +23,9 @@ from app.vision.learn.boosting import Boosting, boost
 _FEATURES = 4096
 _PAIRED_SHARE = 0.5
 _FIRST_TREES = 32
-_BOOSTING = Boosting(depth=DEPTH, rate=0.13, eager_trees=3, rows_tried=4000, features_tried=256)
-_FLOOR = -0.8
-"""The same after every tree. Floors fitted to the examples' own sums lose new objects, which score less."""
 _MARGIN_UNIT = 5.0
 """Until calibration sets it; wide enough that no score saturates."""
-_TOO_FEW_TO_SPARE = 200
+_TOO_FEW_TO_SPARE, _PLENTY_OF_EXAMPLES = 200, 8000
 
 
 class TrainSoftCascadeOptions(TrainDetectorOptions):
@@ -76,7 +73,16 @@ class _ForestLearner(Learner[Forest]):
 
     def fit(self, lesson: Lesson[Forest]) -> Forest:
         count = np.geomspace(self.trees, _FIRST_TREES, self.recipe.rounds)[::-1][lesson.round]
-        growth = boost(lesson.positives, lesson.negatives, _BOOSTING, lesson.random)
+        # Few examples are soon fitted, and then small votes on few features keep the trees from learning them by heart.
+        plenty = min(1, lesson.examples / _PLENTY_OF_EXAMPLES)
+        settings = Boosting(
+            depth=DEPTH,
+            rate=0.13 + 0.17 * plenty,
+            eager_trees=3,
+            rows_tried=round(4000 + 6000 * plenty),
+            features_tried=round(256 + 512 * plenty),
+        )
+        growth = boost(lesson.positives, lesson.negatives, settings, lesson.random)
         trees = [tree for tree, _ in islice(growth, round(count / TREES_PER_CHECK) * TREES_PER_CHECK)]
         features, levels, votes = map(np.array, zip(*trees, strict=True))
         candidates = _candidates(lesson.window.height // CELL_PX, lesson.window.width // CELL_PX, lesson.colour)
@@ -84,7 +90,8 @@ class _ForestLearner(Learner[Forest]):
             places=candidates[features].reshape(len(trees), -1, 3),
             levels=(2 * levels - 127).astype(np.int8),
             votes=np.rint(votes * VOTE_UNITS).astype(np.int8),
-            floor=round(_FLOOR * VOTE_UNITS),
+            # One floor throughout: floors fitted to the examples' own sums lose new objects, which score less.
+            floor=round(-(0.8 + 0.3 * plenty) * VOTE_UNITS),
         )
 
     def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Forest]) -> SoftCascade:
@@ -101,7 +108,7 @@ def _candidates(rows: int, columns: int, colour: bool) -> Int16_3D:
     planes = 1 + sizes * per_size + random.integers(-1, per_size, _FEATURES).clip(0)  # brightness is twice as likely
     sides = np.array(RECTANGLE_CELLS)[sizes, None]
     last = (rows, columns) - sides
-    first = random.integers(0, last + 1)
+    first = np.floor(random.beta(1.7, 1.7, last.shape) * (last + 1))  # more on the object than on its context
     second = (first + np.rint(random.normal(0, 1.5 + sides, first.shape))).clip(0, last)
     paired = (random.random(_FEATURES) < _PAIRED_SHARE) & (first != second).any(axis=1)
     return np.stack([np.column_stack([planes, first]), np.column_stack([planes * paired, second])], 1).astype(np.int16)

@@ -19,7 +19,7 @@ from app.vision.core.kernel import kernel
 
 _BLOCK = 32
 """Neighbouring features are tried together: they share a cache line, and their histograms fit the cache."""
-_BLOCKS_PER_TASK = 32
+_BLOCKS_PER_TASK = 12
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from app.vision.detect import tiling
 from app.vision.detect.hog_training import TrainHogOptions, train_hog
 from app.vision.detect.objects import DetectOptions, detect_objects
 from app.vision.detect.soft_cascade import VOTE_UNITS
+from app.vision.detect.soft_cascade_picture import attention_picture
 from app.vision.detect.soft_cascade_training import TrainSoftCascadeOptions, train_soft_cascade
 from tests.badges import clutter, finds, photos, quietly, scene
 
@@ -98,6 +99,14 @@ def test_the_cascade_scan_is_a_walk_down_every_tree(cascade):
     assert alive.any()
     assert np.array_equal(margins > cascade.WEAKEST_MARGIN, alive)
     assert margins[alive] == pytest.approx(sums[alive] / VOTE_UNITS)
+
+
+def test_the_cascades_picture_is_brightest_where_its_trees_look(cascade):
+    forest = cascade.forests[0]
+    on_gradient = forest.model_copy(update={"places": np.full_like(forest.places, 2)})
+    picture = attention_picture(cascade.model_copy(update={"forests": [on_gradient]})).astype(int)
+    y, x = np.unravel_index((picture[..., 1] - picture[..., 2]).argmax(), picture.shape[:2])
+    assert (x // 154, x % 154 < 30, y < 52) == (1, True, True)
 
 
 def test_models_that_would_read_out_of_bounds_are_refused(hog, cascade):

@@ -80,7 +80,7 @@ def _operating_point(
         return 0, 1
     typical = float(np.median(log_odds[right]))
     span = max(typical - lowest, 1e-3)
-    blur = 0.2 * span / right.sum() ** 0.2
+    blur = 0.35 * span / right.sum() ** 0.4
     thresholds = np.linspace(lowest, typical, 100)
     best_first = np.argsort(-log_odds)[: 20 * wanted]
     passing = sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
