@@ -14,7 +14,14 @@ _OUTPUTS = {"overlay": overlay(draw_detections)}
 
 OPERATIONS = [
     Operation("detect/objects", detect_objects, _IMAGE, _DETECTOR, _OUTPUTS),
-    Operation("detect/faces", detect_objects, _IMAGE, replace(_DETECTOR, default="faces"), _OUTPUTS),
+    Operation(
+        "detect/faces",
+        detect_objects,
+        _IMAGE,
+        replace(_DETECTOR, default="faces"),
+        _OUTPUTS,
+        about="Find faces, with the shipped cascade or any other face model.",
+    ),
     Operation(
         "describe/hog",
         describe_hog,

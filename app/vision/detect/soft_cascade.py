@@ -1,7 +1,8 @@
 """Boosted small trees over channel features, each window dropped as soon as its running sum is too low.
 
 Bourdev and Brandt, "Robust Object Detection via Soft Cascade" (2005). A run of neighbouring windows goes through the
-trees together, every node computed for all of them in bytes, until none is left.
+trees together, every node computed for all of them in bytes, until none is left. We add that windows which lag
+behind their neighbours are dropped too.
 """
 
 from typing import ClassVar, Self

@@ -19,7 +19,9 @@ def attention_picture(model: SoftCascade) -> Uint8_3D:
     for window, forest in zip(model.windows[:_MOST_ROWS], model.forests, strict=False):
         heat = _attention(forest, window, channels)
         heat = np.rint(255 * np.sqrt(heat / max(heat.max(), 1e-9))).astype(np.uint8)
-        rows.append(np.hstack([_captioned(each, window, name) for each, name in zip(heat, CHANNEL_NAMES, strict=False)]))
+        rows.append(
+            np.hstack([_captioned(each, window, name) for each, name in zip(heat, CHANNEL_NAMES, strict=False)])
+        )
     return np.vstack(rows)
 
 

@@ -9,7 +9,7 @@ from app.vision.describe.hog_cells import hog_cells
 from app.vision.detect import tiling
 from app.vision.detect.hog_training import TrainHogOptions, train_hog
 from app.vision.detect.objects import DetectOptions, detect_objects
-from app.vision.detect.soft_cascade import VOTE_UNITS
+from app.vision.detect.soft_cascade import FIRST_LEG, HOPELESS_LAG, VOTE_UNITS
 from app.vision.detect.soft_cascade_picture import attention_picture
 from app.vision.detect.soft_cascade_training import TrainSoftCascadeOptions, train_soft_cascade
 from tests.badges import clutter, finds, photos, quietly, scene
@@ -96,6 +96,9 @@ def test_the_cascade_scan_is_a_walk_down_every_tree(cascade):
             node = 2 * node + 1 + (first - second > levels[node])
         sums += votes[node - 7]
         alive &= (sums > forest.floor) | (number % 4 > 0)
+        if number == FIRST_LEG:
+            others = np.pad(np.where(alive, sums, -np.inf), ((1, 1), (0, 0)), constant_values=-np.inf)
+            alive &= np.maximum(others[:-2], others[2:]) <= sums + HOPELESS_LAG
     assert alive.any()
     assert np.array_equal(margins > cascade.WEAKEST_MARGIN, alive)
     assert margins[alive] == pytest.approx(sums[alive] / VOTE_UNITS)
