@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Float32_2D, Float32_3D
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D
 from app.vision.core.kernel import kernel
 
 Mask = Literal["centred", "uncentred", "cubic", "sobel", "diagonal"]
@@ -27,15 +27,14 @@ class Gradients(NamedTuple):
 
 
 def gradients(image: Array, mask: Mask = "centred") -> Gradients:
-    """Of bytes or floats. With several channels, each pixel takes the gradient of the one that changes most."""
+    """Of bytes or floats. With three channels, each pixel takes the gradient of the one that changes most."""
     across = np.array(_MASKS[mask], np.float32)
     rightward, upward = (
-        cv2.filter2D(image, cv2.CV_32F, taps, borderType=cv2.BORDER_REPLICATE).reshape(*image.shape[:2], -1)
-        for taps in (across, -across.T)
+        cv2.filter2D(image, cv2.CV_32F, taps, borderType=cv2.BORDER_REPLICATE) for taps in (across, -across.T)
     )
-    if rightward.shape[2] > 1:
-        strongest = np.empty((2, *image.shape[:2], 1), np.float32)
-        _keep_strongest(rightward, upward, strongest[0], strongest[1])
+    if image.ndim == 3:
+        strongest = np.empty((2, *image.shape[:2]), np.float32)
+        _keep_strongest(rightward.ravel(), upward.ravel(), *strongest.reshape(2, -1))
         rightward, upward = strongest
     return Gradients(*cv2.cartToPolar(rightward, upward, angleInDegrees=True))
 
@@ -51,15 +50,14 @@ def orientation_votes(slopes: Gradients, bins: int, signed: bool, depth: int = 0
 
 
 @kernel
-def _keep_strongest(rightward: Float32_3D, upward: Float32_3D, best_right: Float32_3D, best_up: Float32_3D) -> None:
-    for y in range(len(rightward)):
-        for x in range(rightward.shape[1]):
-            right, up = rightward[y, x, 0], upward[y, x, 0]
-            for channel in range(1, rightward.shape[2]):
-                other_right, other_up = rightward[y, x, channel], upward[y, x, channel]
-                stronger = other_right * other_right + other_up * other_up > right * right + up * up
-                right, up = (other_right if stronger else right), (other_up if stronger else up)
-            best_right[y, x, 0], best_up[y, x, 0] = right, up
+def _keep_strongest(rightward: Float32_1D, upward: Float32_1D, best_right: Float32_1D, best_up: Float32_1D) -> None:
+    for pixel in range(len(best_right)):
+        right, up = rightward[3 * pixel], upward[3 * pixel]
+        for channel in range(1, 3):
+            other_right, other_up = rightward[3 * pixel + channel], upward[3 * pixel + channel]
+            stronger = other_right * other_right + other_up * other_up > right * right + up * up
+            right, up = (other_right if stronger else right), (other_up if stronger else up)
+        best_right[pixel], best_up[pixel] = right, up
 
 
 @kernel

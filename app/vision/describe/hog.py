@@ -175,7 +175,7 @@ def _votes(image: Pixels, top: int, height: int, options: HogOptions) -> Float32
     if options.sigma:
         values = cv2.GaussianBlur(values, (2 * reach - 3,) * 2, options.sigma)
     slopes = gradients(values, options.gradient_mask)
-    slopes = slopes._replace(magnitudes=slopes.magnitudes ** np.float32(_VOTE_POWERS[options.vote]))
+    cv2.pow(slopes.magnitudes, _VOTE_POWERS[options.vote], slopes.magnitudes)
     depth = -(-options.bins // _BINS_AT_ONCE) * _BINS_AT_ONCE
     return orientation_votes(slopes, options.bins, options.signed, depth)[top - start :][:height]
 
@@ -192,13 +192,21 @@ def _normalised(blocks: Array, norm: str) -> Array:
 
 @kernel
 def _pool(votes: Float32_3D, taps: _Taps, stride: int, pooled: Float32_4D) -> None:
+    """Four blocks at a time, so that no sum waits for the one before, and each tap is read once for all four."""
     rows, columns, cells, depth = pooled.shape
-    for block in range(rows * columns):
-        corner = (block // columns * votes.shape[1] + block % columns) * stride
-        for cell in range(cells):
-            for first_bin in range(0, depth, _BINS_AT_ONCE):
-                histogram = filled(np.float32(0), _BINS_AT_ONCE)
-                for tap in range(np.uint64(taps.ends[cell - 1] if cell else 0), np.uint64(taps.ends[cell])):
-                    pixel = corner + taps.offsets[tap]
-                    histogram += load(votes, pixel * depth + first_bin, _BINS_AT_ONCE) * taps.weights[tap]
-                store(pooled, (block * cells + cell) * depth + first_bin, histogram)
+    last = columns - 1
+    for row in range(rows):
+        for column in range(0, columns, 4):
+            places = column, min(column + 1, last), min(column + 2, last), min(column + 3, last)
+            for cell in range(cells):
+                for first_bin in range(0, depth, _BINS_AT_ONCE):
+                    first = second = third = fourth = filled(np.float32(0), _BINS_AT_ONCE)
+                    for tap in range(np.uint64(taps.ends[cell - 1] if cell else 0), np.uint64(taps.ends[cell])):
+                        at = (row * stride * votes.shape[1] + taps.offsets[tap]) * depth + first_bin
+                        weight, step = taps.weights[tap], stride * depth
+                        first += load(votes, at + places[0] * step, _BINS_AT_ONCE) * weight
+                        second += load(votes, at + places[1] * step, _BINS_AT_ONCE) * weight
+                        third += load(votes, at + places[2] * step, _BINS_AT_ONCE) * weight
+                        fourth += load(votes, at + places[3] * step, _BINS_AT_ONCE) * weight
+                    for lane, histogram in enumerate((first, second, third, fourth)):
+                        store(pooled, ((row * columns + places[lane]) * cells + cell) * depth + first_bin, histogram)
