@@ -10,12 +10,14 @@ from app.vision.core.arrays import Array, Float32_1D, Float32_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import kernel
 from app.vision.core.records import Record
+from app.vision.core.vectors import as_bits, count_bits, load, store
 from app.vision.learn.kmeans import kmeans
 
 _ROUNDS = 10
 _VARIANCE_FLOOR = 0.01  # of the samples' own
 _NEGLIGIBLE_LOG_ODDS = 6
 _BLOCK_ROWS = 512
+_LANES = 16
 
 
 class Moments(NamedTuple):
@@ -42,9 +44,12 @@ class Mixture(Record):
 
     @cached_property
     def _log_densities(self) -> Float32_2D:
-        """The matrix that gives them from a sample, its squares and 1."""
+        """The matrix that gives them from a sample, its squares and 1; padded to whole vectors with impossible ones."""
         constants = np.log(self.weights) - (np.square(self.means) / self.variances + np.log(self.variances)).sum(1) / 2
-        return np.vstack([(self.means / self.variances).T, -0.5 / self.variances.T, constants])
+        matrix = np.vstack([(self.means / self.variances).T, -0.5 / self.variances.T, constants])
+        matrix = np.pad(matrix, ((0, 0), (0, -len(constants) % _LANES)))
+        matrix[-1, len(constants) :] = -1e30
+        return matrix
 
     def moments(self, samples: Array) -> Moments:
         dimensions = self.means.shape[1]
@@ -73,16 +78,22 @@ def fit_mixture(samples: Float32_2D, gaussians: int, seed: int) -> Mixture:
 @kernel
 def _add_by_chance(powers: Float32_2D, log_densities: Float32_2D, totals: Float32_2D) -> None:
     """Only a few Gaussians are likely to have made a sample, and the rest are skipped."""
-    gaussians = len(totals)
-    likely, odds = np.empty(gaussians, np.uint32), np.empty(gaussians, np.float32)
+    gaussians, padded = len(totals), log_densities.shape[1]
+    likely, odds, by_lane = np.empty(padded, np.uint32), np.empty(padded, np.float32), np.empty(_LANES, np.float32)
     for sample in range(len(powers)):
-        best = np.float32(-np.inf)
-        for gaussian in range(gaussians):
-            best = max(best, log_densities[sample, gaussian])
+        highest = load(log_densities, sample * padded, _LANES)
+        for first in range(_LANES, padded, _LANES):
+            highest = max(highest, load(log_densities, sample * padded + first, _LANES))
+        store(by_lane, 0, highest)
+        best = by_lane[0]
+        for lane in range(1, _LANES):
+            best = max(best, by_lane[lane])
         count, least = 0, best - np.float32(_NEGLIGIBLE_LOG_ODDS)
-        for gaussian in range(gaussians):
-            likely[count] = gaussian
-            count += log_densities[sample, gaussian] >= least
+        for first in range(0, padded, _LANES):
+            bits = as_bits(load(log_densities, sample * padded + first, _LANES) >= least)
+            while bits:
+                likely[count] = min(first + count_bits((bits & -bits) - 1), gaussians - 1)  # the lowest bit's place
+                count, bits = count + 1, bits & (bits - 1)
         total = np.float32(0)
         for rank in range(count):
             odds[rank] = np.exp(log_densities[sample, likely[rank]] - best)
