@@ -1,19 +1,15 @@
-import io
 import json
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from hypothesis import given
-from hypothesis import strategies as st
 
 from app.services.library import Library
 from app.services.store.schema import metadata
 from app.settings import Settings
-from tests.support import encode, eventually, serving, zipped
+from tests.support import encode, eventually, serving
+from tests.tampering import repacked
 from tests.vision.detect.viola_jones.made_up import DARK_SQUARE_XML, dark_squares
 
 IMAGE = encode(dark_squares((40, 60, 40)))
@@ -28,12 +24,6 @@ def found(api, model):
 def exported(api):
     api.call("models/original", "PUT", file=DARK_SQUARE_XML)
     return api.call("models/original/file", "GET")
-
-
-def repacked(exported, change):
-    with zipfile.ZipFile(io.BytesIO(exported)) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
-    return zipped(files | change(files))
 
 
 def test_import_list_export_and_delete(api, exported):
@@ -114,29 +104,3 @@ def test_a_newer_format_says_so(api, exported):
         exported, lambda files: {"keensight.json": json.dumps(json.loads(files["keensight.json"]) | {"format": 2})}
     )
     assert "newer" in api.refusal("models/newer", "PUT", file=newer)[1]
-
-
-def with_array(exported, position, change):
-    def changed(files):
-        arrays, buffer = dict(np.load(io.BytesIO(files["model.npz"]))), io.BytesIO()
-        name = f"array{position % (len(arrays) - 1)}"
-        np.savez(buffer, **arrays | {name: change(arrays[name])})
-        return {"model.npz": buffer.getvalue()}
-
-    return repacked(exported, changed)
-
-
-@pytest.mark.parametrize(
-    "change", [lambda a: a.astype(object), lambda a: a[None], lambda a: a[:0], lambda a: a * np.nan]
-)
-def test_arrays_of_the_wrong_kind_are_refused(api, exported, change):
-    status, detail = api.refusal("models/tampered", "PUT", file=with_array(exported, 0, change))
-    assert status == 422 and "damaged" in detail
-
-
-@given(st.integers(0, 20), st.sampled_from([-(2**31), -1, 0, 1, 21, 1000, 2**31 - 1]))
-def test_a_tampered_model_is_refused_or_runs(api, exported, position, value):
-    file = with_array(exported, position, lambda array: np.full_like(array, value))
-    answer = api.send("models/tampered", "PUT", file=file, replace=True)
-    if answer.status_code != 422:
-        assert api.send("detect/objects", image=IMAGE, model="tampered").status_code in (200, 413)
