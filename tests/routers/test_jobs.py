@@ -44,6 +44,14 @@ def test_a_failed_job_says_why_and_leaves_no_model(api):
     assert api.refusal("models/jobs-failed", "GET")[0] == api.refusal("jobs/nothing", "GET")[0] == 404
 
 
+def test_a_trainers_refusal_says_what_was_left_out(api):
+    dataset = zipped({"cat/1.png": target(1)[0], "cat/2.png": target(2)[0], "dog/": b""})
+    assert (
+        "Empty folders (1): dog"
+        in api.finished(api.call("train/classifier", name="jobs-one", dataset=dataset))["error"]
+    )
+
+
 def test_cancelling_kills_the_work_and_a_waiting_job_never_starts(api):
     first = started_job(api, "jobs-cancelled")
     second = api.call("train/hog", name="jobs-never", dataset=DATASET)

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, NamedTuple
 
+from app.services.datasets.notes import Notes
 from app.settings import Settings
 from app.vision.core.errors import InputError, LimitError
 
@@ -30,14 +31,20 @@ class File(NamedTuple):
 
 
 @contextmanager
-def opened(source: Source, settings: Settings) -> Iterator[list[File]]:
+def opened(source: Source, settings: Settings, notes: Notes) -> Iterator[list[File]]:
     """The files of a zip or a folder, in the natural order of their names."""
     if isinstance(source, Path) and source.is_dir():
-        yield folder_files(source)
+        files = folder_files(source)
+        _note_empty(
+            [tidy_path(str(Path(folder).relative_to(source))) for folder, _, _ in os.walk(source)], files, notes
+        )
+        yield files
         return
     with source.open("rb") if isinstance(source, Path) else source as file, open_zip(file, settings) as archive:
-        members = (member for member in archive.infolist() if not member.filename.endswith(("/", "\\")))
-        yield _tidy([File(tidy_path(_name(m)), m.file_size, partial(_read, archive, m)) for m in members])
+        members = (member for member in archive.infolist() if not _is_folder(member))
+        files = _tidy([File(tidy_path(_name(m)), m.file_size, partial(_read, archive, m)) for m in members])
+        _note_empty([tidy_path(_name(member)) for member in archive.infolist() if _is_folder(member)], files, notes)
+        yield files
 
 
 def folder_files(folder: Path) -> list[File]:
@@ -84,11 +91,23 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         raise InputError(f"{member.filename} can't be unzipped ({error}); zip the folder again.") from None
 
 
-def _tidy(files: list[File]) -> list[File]:
-    def is_clutter(path: PurePosixPath) -> bool:
-        return not path.parts or any(part.startswith(".") or part.lower() in _CLUTTER for part in path.parts)
+def _is_folder(member: zipfile.ZipInfo) -> bool:
+    return member.filename.endswith(("/", "\\"))
 
-    return sorted((file for file in files if not is_clutter(file.path)), key=lambda file: _natural(file.path))
+
+def _is_clutter(path: PurePosixPath) -> bool:
+    return not path.parts or any(part.startswith(".") or part.lower() in _CLUTTER for part in path.parts)
+
+
+def _tidy(files: list[File]) -> list[File]:
+    return sorted((file for file in files if not _is_clutter(file.path)), key=lambda file: _natural(file.path))
+
+
+def _note_empty(folders: list[PurePosixPath], files: list[File], notes: Notes) -> None:
+    filled = {parent for folder in {file.path.parent for file in files} for parent in (folder, *folder.parents)}
+    for folder in sorted(set(folders) - filled):
+        if not _is_clutter(folder):
+            notes.add("Empty folders", folder)
 
 
 def _natural(path: PurePosixPath) -> tuple[str, str]:

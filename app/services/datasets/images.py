@@ -81,7 +81,8 @@ class Finder:
             return exact
         candidates = self._by_stem.get(wanted.stem.casefold()) or self._by_stem.get(wanted.name.casefold(), [])
         likeness = [_likeness(image.path, wanted, source) for image in candidates]
-        best = [image for image, score in zip(candidates, likeness, strict=True) if score == max(likeness)]
+        highest = max(likeness, default=())
+        best = [image for image, score in zip(candidates, likeness, strict=True) if score == highest]
         if len(best) > 1:
             raise InputError(f"{source} could describe {best[0].path} or {best[1].path}; rename or remove one.")
         if best and _other_split(best[0].path, source):

@@ -17,4 +17,4 @@ class Notes:
             more = f"; and {len(cases) - _MOST_NAMED} more" if len(cases) > _MOST_NAMED else ""
             return "; ".join(cases[:_MOST_NAMED]) + more
 
-        return [f"{what} ({len(cases)}): {listed(cases)}" for what, cases in self._cases.items()]
+        return [f"{what} ({len(cases)}): {listed(cases)}." for what, cases in self._cases.items()]

@@ -33,21 +33,27 @@ def read_dataset(
     notes = Notes()
     photos: list[Photo] = []
     summary: dict[str, Any] = {}
-    with ExitStack() as stack:
+    with _noted_in_errors(notes), ExitStack() as stack:
         for field, source in sources.items():
-            files = stack.enter_context(opened(source, settings))
-            try:
-                if not (images := readable_images(files, settings, notes, progress)):
-                    raise InputError(f"`{field}` holds no image that we can read.")
-                if field == "dataset":
-                    chosen, facts = _annotated(files, images, data, classes, notes)
-                else:
-                    chosen, facts = [image.photo for image in images], {field: len(images)}
-            except InputError as error:
-                raise type(error)(" ".join([str(error), *notes.sentences()])) from None
+            files = stack.enter_context(opened(source, settings, notes))
+            if not (images := readable_images(files, settings, notes, progress)):
+                raise InputError(f"`{field}` holds no image that we can read.")
+            if field == "dataset":
+                chosen, facts = _annotated(files, images, data, classes, notes)
+            else:
+                chosen, facts = [image.photo for image in images], {field: len(images)}
             photos += chosen
             summary |= facts
         yield Dataset(photos, summary, notes.sentences())
+
+
+@contextmanager
+def _noted_in_errors(notes: Notes) -> Iterator[None]:
+    """What was left out is often why there is too little to train on."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(" ".join([str(error), *notes.sentences()])) from None
 
 
 def _annotated(

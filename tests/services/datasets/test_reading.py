@@ -153,6 +153,11 @@ def test_a_folder_per_label_in_natural_order(read, saved, split):
     ]
 
 
+def test_an_empty_folder_is_named(read):
+    files = {"pets/": b"", "pets/cat/": b"", "pets/cat/1.png": PICTURE, "pets/dog/": b"", "pets/dog/.DS_Store": b""}
+    assert read(files, Data.LABELS).notes == ["Empty folders (1): pets/dog."]
+
+
 def test_loose_items_are_labelled_by_name(read):
     photos = read({"covers/Vol. 1.png": PICTURE, "covers/Emma.png": PICTURE}, Data.ITEMS).photos
     assert [photo.label for photo in photos] == ["Emma", "Vol. 1"]
