@@ -6,7 +6,7 @@ BIN := .venv/bin
 serve: .venv/installed
 	$(BIN)/keensight serve
 
-test: .venv/installed-dev
+test: .venv/installed-test
 	$(BIN)/pytest -q
 
 # Needs Chromium on the PATH.
@@ -39,11 +39,12 @@ $(BIN)/uv:
 
 .venv/installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	$(BIN)/python -m compileall -q app
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
-	touch $@ .venv/installed
+.venv/installed-%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[$*]"
+	touch $@
 
 .venv/peers/installed: benchmarks/requirements.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/peers

@@ -20,6 +20,7 @@ def serve_http(host: str, port: int) -> None:
         create_app(settings),
         host=host,
         port=port,
+        loop="asyncio",  # uvloop accepts one connection a turn, so a flood of uploads would hold up /healthz
         log_config=None,
         access_log=False,
         timeout_keep_alive=75,  # longer than load balancers keep theirs, so that we never close one as it is reused
