@@ -1,5 +1,5 @@
 # Any Debian base with Python 3.11 or later, and its venv module, will do.
-ARG BASE=docker.io/library/python:3.13-slim
+ARG BASE=docker.io/library/python:3.11-slim
 
 # hadolint ignore=DL3006
 FROM ${BASE} AS build

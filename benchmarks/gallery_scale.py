@@ -1,7 +1,8 @@
 """How a gallery's speed, memory and accuracy change with its size, through HTTP, on a fresh server for each size.
 
 The real covers are hidden among made-up ones: collages of other photos, with captions. It takes a few minutes, so it is
-not among the suites: python -m benchmarks.gallery_scale --data FOLDER
+not among the suites:
+.venv/peers/bin/python -m benchmarks.gallery_scale --data FOLDER
 """
 
 import argparse

@@ -16,7 +16,7 @@ from uuid import uuid4
 
 import httpx2
 
-CORES = len(os.sched_getaffinity(0))
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 ROUNDS = 3
 ROUND_S = 0.25
 

@@ -42,4 +42,4 @@ async def serve(suite: str, function: str, request: Request):
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[-1]), log_level="warning")
+    uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[-1]), loop="asyncio", log_level="warning")
