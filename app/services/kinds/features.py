@@ -3,9 +3,9 @@
 from app.services.kind import Data, Evaluator, Helper, Kind, Trainer
 from app.services.overlays.features import report_picture
 from app.vision.describe.pca_sift import PatchBasis, train_basis
-from app.vision.match.gallery import Gallery
-from app.vision.match.gallery_training import evaluate_gallery, train_gallery
-from app.vision.match.vocabulary import Vocabulary, train_vocabulary
+from app.vision.match.gallery.gallery import Gallery
+from app.vision.match.gallery.training import evaluate_gallery, train_gallery
+from app.vision.match.gallery.vocabulary import Vocabulary, train_vocabulary
 
 _WORDS = {"vocabulary": Helper((Vocabulary,), lambda options: options.vocabulary)}
 

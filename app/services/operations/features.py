@@ -7,8 +7,8 @@ from app.vision.describe.orb import describe_orb
 from app.vision.describe.pca_sift import PatchBasis, describe_pca_sift
 from app.vision.describe.sift import describe_sift
 from app.vision.describe.surf import describe_surf
-from app.vision.match.gallery import ENOUGH_PX, Gallery, match_gallery
-from app.vision.match.keypoints import match_keypoints
+from app.vision.match.gallery.gallery import ENOUGH_PX, Gallery, match_gallery
+from app.vision.match.keypoints.template import match_keypoints
 
 _DESCRIBED: dict[str, Renderer] = {
     "overlay": overlay(draw_keypoints),

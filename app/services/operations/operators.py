@@ -15,8 +15,8 @@ from app.vision.detect.edges import detect_edges
 from app.vision.detect.lines import detect_lines
 from app.vision.detect.outline import detect_outline
 from app.vision.filter.pipeline import apply_filter
-from app.vision.match.alignment import match_alignment
-from app.vision.match.views import match_views
+from app.vision.match.solids.alignment import match_alignment
+from app.vision.match.solids.views import match_views
 
 _IMAGE = {"image": GREY}
 

@@ -9,12 +9,12 @@ from app.vision.core.arrays import Uint8_3D
 from app.vision.core.errors import InputError
 from app.vision.core.images import as_rgb, resized
 from app.vision.describe.keypoints import Described
-from app.vision.match.gallery import GalleryMatches
-from app.vision.match.gallery_training import GalleryReport
-from app.vision.match.keypoints import KeypointMatches
-from app.vision.match.sightings import KeypointMatch
-from app.vision.match.verification import projected, stretches
-from app.vision.match.warps import scaling, shift
+from app.vision.match.gallery.gallery import GalleryMatches
+from app.vision.match.gallery.training import GalleryReport
+from app.vision.match.keypoints.sightings import KeypointMatch
+from app.vision.match.keypoints.template import KeypointMatches
+from app.vision.match.keypoints.verification import projected, stretches
+from app.vision.match.keypoints.warps import scaling, shift
 
 _MOST_DRAWN = 5000  # more would hide the image
 _MOST_LINES = 40

@@ -12,7 +12,7 @@ from app.vision.detect.circles import Circles
 from app.vision.detect.corners import Corners
 from app.vision.detect.edges import EdgeMap
 from app.vision.detect.lines import Lines
-from app.vision.match.alignment import Alignments
+from app.vision.match.solids.alignment import Alignments
 
 
 def draw_edges(canvas: Uint8_3D, result: EdgeMap) -> None:

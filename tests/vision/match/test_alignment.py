@@ -5,11 +5,11 @@ import pytest
 from skimage import data
 
 from app.vision.core.errors import InputError
-from app.vision.match.alignment import match_alignment
-from app.vision.match.alignment_fitting import fitted, probes_along
-from app.vision.match.alignment_scene import AlignmentScene
-from app.vision.match.three_points import cameras_for, projected
-from app.vision.match.wireframe import AlignmentOptions
+from app.vision.match.solids.alignment import match_alignment
+from app.vision.match.solids.fitting import fitted, probes_along
+from app.vision.match.solids.scene import AlignmentScene
+from app.vision.match.solids.three_points import cameras_for, projected
+from app.vision.match.solids.wireframe import AlignmentOptions
 from tests.drawings import BOX_EDGES, BOX_POINTS, blank, paint_box, photographed
 
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from app.vision.describe.keypoints import Features, unit_rows
-from app.vision.match.pairing import Pairs, pair_up
-from app.vision.match.verification import is_plausible, placements, projected
+from app.vision.match.keypoints.pairing import Pairs, pair_up
+from app.vision.match.keypoints.verification import is_plausible, placements, projected
 
 TRANSFORMS = {
     "similarity": np.array([(0.6, 0.8, 100), (-0.8, 0.6, 400), (0, 0, 1)]),

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from app.vision.core.errors import InputError
-from app.vision.match.views import ViewOptions, match_views
+from app.vision.match.solids.views import ViewOptions, match_views
 
 SOLID = np.random.default_rng(0).uniform(-100, 100, (20, 3))
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from app.vision.describe.keypoints import unit_rows
-from app.vision.match.vocabulary import Codes, packed, unpacked
-from app.vision.match.word_index import Item, WordIndex
+from app.vision.match.gallery.vocabulary import Codes, packed, unpacked
+from app.vision.match.gallery.word_index import Item, WordIndex
 
 
 def random_item(rng):

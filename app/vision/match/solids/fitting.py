@@ -7,8 +7,8 @@ Cameras and probes are as in `three_points`.
 import numpy as np
 
 from app.vision.core.arrays import Array, Float64_2D
-from app.vision.match.alignment_scene import AlignmentScene
-from app.vision.match.three_points import projected
+from app.vision.match.solids.scene import AlignmentScene
+from app.vision.match.solids.three_points import projected
 
 _EDGE_PROBES = 64
 _GOLDEN_SECTION = 0.618034

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.vision.core.arrays import Int64_2D
 from app.vision.describe.keypoints import ANGLE, SIZE, X, Y
-from app.vision.match.pairing import Pairs
+from app.vision.match.keypoints.pairing import Pairs
 
 _TURNS = 12
 _PLACES_PER_SIDE = 4

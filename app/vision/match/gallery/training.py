@@ -16,10 +16,10 @@ from app.vision.core.model import Example, Progress, Trained
 from app.vision.core.options import Options
 from app.vision.core.photos import Photo
 from app.vision.core.records import Record
-from app.vision.match.gallery import ENOUGH_PX, Gallery, GalleryMatch, GalleryOptions, match_gallery
-from app.vision.match.verification import corners_of
-from app.vision.match.vocabulary import Vocabulary
-from app.vision.match.word_index import Item
+from app.vision.match.gallery.gallery import ENOUGH_PX, Gallery, GalleryMatch, GalleryOptions, match_gallery
+from app.vision.match.gallery.vocabulary import Vocabulary
+from app.vision.match.gallery.word_index import Item
+from app.vision.match.keypoints.verification import corners_of
 
 Outcome = TypeVar("Outcome")
 

@@ -14,9 +14,9 @@ from app.vision.describe.orb import OrbOptions, orb
 from app.vision.describe.pca_sift import PatchBasis, PcaSiftOptions, pca_sift
 from app.vision.describe.sift import SiftOptions, sift
 from app.vision.describe.surf import SurfOptions, surf
-from app.vision.match.keypoint_search import Scales, Search, SearchOptions, check_findable, described, scale_for
-from app.vision.match.sightings import KeypointMatch, Target
-from app.vision.match.warps import Warp
+from app.vision.match.keypoints.search import Scales, Search, SearchOptions, check_findable, described, scale_for
+from app.vision.match.keypoints.sightings import KeypointMatch, Target
+from app.vision.match.keypoints.warps import Warp
 
 _FAINT = 1.0  # grey levels; the limit on keypoints sets the real bar, so dim images work too
 _QUICK_PIXELS, _MOST_QUICK_PIXELS, _FINE_PIXELS = 400_000, 3_000_000, 16_000_000

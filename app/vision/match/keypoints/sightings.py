@@ -14,8 +14,8 @@ from app.vision.core.lazy import lazy
 from app.vision.core.records import Frame, Record
 from app.vision.core.results import Hidden, Score
 from app.vision.describe.keypoints import SIZE, Features
-from app.vision.match.verification import Placement, corners_of, projected
-from app.vision.match.warps import Warp, scaling, shift
+from app.vision.match.keypoints.verification import Placement, corners_of, projected
+from app.vision.match.keypoints.warps import Warp, scaling, shift
 
 _HALF_SCORE_INLIERS = 10
 _GRID = 5

@@ -16,10 +16,10 @@ from app.vision.core.arrays import Uint8_2D
 from app.vision.core.errors import InputError
 from app.vision.core.options import Limit, Options, Seed, Threshold
 from app.vision.describe.keypoints import SIZE, Features
-from app.vision.match.pairing import pair_up
-from app.vision.match.sightings import Sighting, Target, distinct
-from app.vision.match.verification import LEAST_PAIRS, Transform, is_plausible, placements, projected
-from app.vision.match.warps import Warp
+from app.vision.match.keypoints.pairing import pair_up
+from app.vision.match.keypoints.sightings import Sighting, Target, distinct
+from app.vision.match.keypoints.verification import LEAST_PAIRS, Transform, is_plausible, placements, projected
+from app.vision.match.keypoints.warps import Warp
 
 Extractor = Callable[[Uint8_2D, int], Features]
 """From an image and a limit to its strongest features, whose descriptors have unit length."""

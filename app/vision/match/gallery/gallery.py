@@ -11,12 +11,12 @@ from app.vision.core.model import Collection, Example
 from app.vision.core.options import Threshold
 from app.vision.core.records import Record
 from app.vision.describe.keypoints import Features
-from app.vision.match.keypoint_search import Scales, Search, SearchOptions, check_findable, described, scale_for
-from app.vision.match.keypoints import root_sift
-from app.vision.match.sightings import KeypointMatch, Target
-from app.vision.match.vocabulary import Vocabulary, packed, unpacked
-from app.vision.match.warps import Warp, scaling
-from app.vision.match.word_index import MOST_ITEM_KEYPOINTS, Item, WordIndex
+from app.vision.match.gallery.vocabulary import Vocabulary, packed, unpacked
+from app.vision.match.gallery.word_index import MOST_ITEM_KEYPOINTS, Item, WordIndex
+from app.vision.match.keypoints.search import Scales, Search, SearchOptions, check_findable, described, scale_for
+from app.vision.match.keypoints.sightings import KeypointMatch, Target
+from app.vision.match.keypoints.template import root_sift
+from app.vision.match.keypoints.warps import Warp, scaling
 
 ENOUGH_PX = 1600
 """A photo's longer side need be no longer."""

@@ -15,10 +15,10 @@ from app.vision.core.geometry import Box, Point, as_points
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Score
 from app.vision.core.suppression import suppress
-from app.vision.match.alignment_fitting import fitted, probes_along
-from app.vision.match.alignment_scene import AlignmentScene
-from app.vision.match.three_points import cameras_for, fullness, likely_cameras, projected, wide_triples
-from app.vision.match.wireframe import AlignmentOptions
+from app.vision.match.solids.fitting import fitted, probes_along
+from app.vision.match.solids.scene import AlignmentScene
+from app.vision.match.solids.three_points import cameras_for, fullness, likely_cameras, projected, wide_triples
+from app.vision.match.solids.wireframe import AlignmentOptions
 
 _CAMERAS_A_TRIPLE = 8
 _MOST_OVERLAP = 0.2  # wrong poses borrow the edges of a right one

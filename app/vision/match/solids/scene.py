@@ -11,7 +11,7 @@ from app.vision.core.edgels import edgels_of, supporters
 from app.vision.core.edges import canny
 from app.vision.core.large_images import reduced, reduction
 from app.vision.core.lazy import lazy
-from app.vision.match.three_points import Evidence
+from app.vision.match.solids.three_points import Evidence
 
 _MOST_PROBES = 4000
 _MAX_TURN_DEG = 20

@@ -8,7 +8,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float64_2D, Uint8_2D
 from app.vision.core.images import resized
-from app.vision.match.verification import corners_of, projected, stretches
+from app.vision.match.keypoints.verification import corners_of, projected, stretches
 
 
 def scaling(along_x: float, along_y: float) -> Float64_2D:

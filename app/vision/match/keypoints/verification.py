@@ -15,8 +15,8 @@ from app.vision.core.arrays import Array, Float32_2D, Float64_1D, Float64_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
 from app.vision.describe.keypoints import ANGLE, SIZE, X, Y
-from app.vision.match.pairing import Pairs
-from app.vision.match.pose_votes import pose_votes
+from app.vision.match.keypoints.pairing import Pairs
+from app.vision.match.keypoints.pose_votes import pose_votes
 
 Transform = Literal["similarity", "affine", "homography"]
 

@@ -20,7 +20,7 @@ from app.vision.describe.keypoints import unit_rows
 from app.vision.describe.sampling import sample_descriptors
 from app.vision.learn.kmeans import kmeans, nearest
 from app.vision.learn.pca import fit_pca
-from app.vision.match.keypoints import root_sift
+from app.vision.match.keypoints.template import root_sift
 
 DIMENSIONS = 64
 PACKED_BYTES = DIMENSIONS // 2

@@ -26,7 +26,7 @@ from app.vision.core.arrays import (
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.records import Record
 from app.vision.describe.keypoints import ANGLE, SIZE
-from app.vision.match.vocabulary import PACKED_BYTES, WORDS, Codes
+from app.vision.match.gallery.vocabulary import PACKED_BYTES, WORDS, Codes
 
 MOST_ITEM_KEYPOINTS = 500
 

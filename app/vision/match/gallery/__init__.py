@@ -1,0 +1,1 @@
+"""Recognising one flat object among thousands."""

@@ -1,0 +1,1 @@
+"""Finding flat, textured objects by their keypoints."""

@@ -1,0 +1,1 @@
+"""Recognising solid objects from their points."""
