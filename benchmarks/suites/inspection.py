@@ -156,7 +156,10 @@ def tracking(bench):
 
     request = {"image": [frame(number) for number in range(30)], "box": "230,70,100,110"}
     bench.race(
-        "Tracking, 30 frames of 640×480", "match/track", [request], note=lambda ours: f"lost at {ours[0]['lost_at']}"
+        "Tracking, 30 frames of 640×480",
+        "match/track",
+        [request],
+        note=lambda ours: "never lost" if ours[0]["lost_at"] is None else "lost",
     )
 
 

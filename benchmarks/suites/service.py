@@ -111,5 +111,5 @@ def overload(bench):
         outcomes = [call.result() for call in calls]
         statuses = dict(Counter(answer.status_code for _, answer in outcomes))
         refused_s = median(seconds for seconds, answer in outcomes if answer.status_code == 503)
-        note = f"median 503; statuses {statuses}; slowest /healthz {1000 * max(probes_s):.0f} ms, median {1000 * median(probes_s):.0f}"
+        note = f"median 503; statuses {statuses}; slowest /healthz {1000 * max(probes_s):.0f} ms"
         bench.row(overload.__doc__, refused_s, note=f"{note}; peak {server.memory_mb(peak=True):.0f} MB")
