@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 from app.vision.core.arrays import Array, Pixels
+from app.vision.core.images import as_grey
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Frame
 
 
@@ -16,9 +18,14 @@ class Pyramid:
     def __init__(self, image: Pixels, size: tuple[int, int] | None = None) -> None:
         """`size` is the width and height that coordinates refer to, if `image` was decoded smaller than that."""
         self.width, self.height = size or image.shape[1::-1]
+        self.has_colour = image.ndim == 3
         self._halvings = [image]
         self._pixel_size = self.width / image.shape[1], self.height / image.shape[0]
         self._lock = threading.Lock()
+
+    @lazy
+    def grey(self) -> "Pyramid":
+        return Pyramid(as_grey(self._halvings[0]), (self.width, self.height))
 
     def view(self, frame: Frame, width: int, height: int) -> Pixels:
         """`width` by `height` pixels, lying in the image as `frame` says."""

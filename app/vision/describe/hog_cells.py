@@ -43,14 +43,19 @@ def _direction_shares() -> Float32_1D:
 _SHARES = _direction_shares()
 
 
-def hog_cells(image: Pixels, cell_px: int) -> Uint8_3D:
-    """Shape (rows, columns, `CHANNELS`), for the whole cells from the top-left corner on. `cell_px` is even."""
+def hog_cells(image: Pixels, cell_px: int, colours: Uint8_3D | None = None) -> Uint8_3D:
+    """Shape (rows, columns, `CHANNELS`), for the whole cells from the top-left corner on. `cell_px` is even.
+
+    A caller that has each cell's mean colour already may give those `colours`, with a grey image.
+    """
     rows, columns = image.shape[0] // cell_px, image.shape[1] // cell_px
     cells = np.empty((rows, columns, CHANNELS), np.uint8)
     if cells.size:
         _normalise(cell_histograms(as_grey(image), cell_px), np.float32((_NOISE_LEVELS * cell_px**2) ** 2), cells)
         if image.ndim == 3:
-            _add_colours(resized(image[: rows * cell_px, : columns * cell_px], columns, rows), cells)
+            colours = resized(image[: rows * cell_px, : columns * cell_px], columns, rows)
+        if colours is not None:
+            _add_colours(colours, cells)
     return cells
 
 

@@ -12,11 +12,13 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Float32_2D, Float32_3D, Int16_3D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
+from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, converted, filled, load, part, total
 from app.vision.describe.hog_cells import ANGLES_DEG, CHANNELS, DIRECTIONS, ORIENTATIONS, REACH_CELLS, hog_cells
 from app.vision.describe.hog_glyphs import glyph_picture
 from app.vision.detect.sliding import SlidingDetector
+from app.vision.detect.tiling import Tile
 
 _MOST_WEIGHTS = 2048 * CHANNELS
 _TOGETHER = 4
@@ -56,8 +58,15 @@ class HogDetector(SlidingDetector):
             raise ValueError(f"a window has at most {_MOST_WEIGHTS} weights, each finite and under a million")
         return self
 
-    def margins(self, level: Pixels) -> list[Float32_2D]:
-        cells = hog_cells(level, self.search.cell_px)
+    def tile_margins(self, pyramid: Pyramid, tile: Tile) -> list[Float32_2D]:
+        """Colour is wanted only once a cell, so it is sampled that coarsely and the rest is warped in grey."""
+        cell_px, width, height = self.search.cell_px, tile.across.px, tile.down.px
+        by_cell = tile.frame._replace(scale=tile.scale * cell_px)
+        colours = pyramid.view(by_cell, width // cell_px, height // cell_px) if pyramid.has_colour else None
+        return self.margins(pyramid.grey.view(tile.frame, width, height), colours)
+
+    def margins(self, level: Pixels, colours: Uint8_3D | None = None) -> list[Float32_2D]:
+        cells = hog_cells(level, self.search.cell_px, colours)
         all_margins = [self.blank_margins(level, window) for window in self.windows]
         for template, margins in zip(self.templates, all_margins, strict=True):
             check_deadline()

@@ -109,6 +109,9 @@ class SlidingDetector(Detector):
     def margins(self, level: Pixels) -> list[Float32_2D]:
         """For each of `windows`, its margin at every cell where it fits whole; see `blank_margins`."""
 
+    def tile_margins(self, pyramid: Pyramid, tile: Tile) -> list[Float32_2D]:
+        return self.margins(pyramid.view(tile.frame, tile.across.px, tile.down.px))
+
     @model_validator(mode="after")
     def _windows_fit(self) -> Self:
         cell_px = self.search.cell_px
@@ -166,8 +169,9 @@ class SlidingDetector(Detector):
         most = 5 * _MOST_HITS // max(len(tiles) * len(self.windows), 10) + 50
 
         def scan(tile: Tile) -> list[Float64_2D]:
-            level = pyramid.view(tile.frame, tile.across.px, tile.down.px)
-            return [_strongest(peaks(margins, self.WEAKEST_MARGIN), most) for margins in self.margins(level)]
+            return [
+                _strongest(peaks(margins, self.WEAKEST_MARGIN), most) for margins in self.tile_margins(pyramid, tile)
+            ]
 
         found = [rows for by_window in spread(scan, tiles) for rows in by_window]
         rows = np.concatenate([np.empty((0, 3)), *found])
