@@ -1,4 +1,4 @@
-"""Shipped and trained detectors, and the HOG descriptor, beside OpenCV 4's."""
+"""Shipped and trained detectors beside OpenCV 4's."""
 
 from functools import partial
 
@@ -27,30 +27,11 @@ def opencv_people(fields):
     return detections(hog.detectMultiScale(decode(fields["image"]), 0, (8, 8), (8, 8), 1.05)[0])
 
 
-def opencv_descriptor(fields):
-    """OpenCV 4 `HOGDescriptor.compute`."""
-    image = decode(fields["image"], colour=True)
-    window = image.shape[1] // 8 * 8, image.shape[0] // 8 * 8
-    return cv2.HOGDescriptor(window, (16, 16), (8, 8), (8, 8), 9, 1, -1, 0, 0.2, True).compute(image).tobytes()
-
-
 def race_sizes(bench, title, route, peer, sizes, **options):
     for name in sizes:
         if bench.wants(f"{title}, {name}"):
             images = [NOISE] if name == "noise" else [scene(*SIZES[name], seed) for seed in range(2)]
             bench.race(f"{title}, {name}", route, [{"image": jpeg(image), **options} for image in images], peer)
-
-
-def figures_dataset():
-    """Stick figures, of the shape that gives OpenCV's 64×128 window."""
-    files = {}
-    for seed in range(12):
-        image, x, y = cv2.cvtColor(scene(640, 480, seed), cv2.COLOR_RGB2GRAY), 40 * seed + 20, 25 * seed + 20
-        limbs = np.array([(0, 120), (22, 70), (44, 120), (22, 70), (22, 0), (22, 25), (0, 55), (22, 25), (44, 55)])
-        cv2.polylines(image, [np.add(limbs, (x, y))], False, 255 * (seed % 2), 7)
-        files[f"{seed}.jpg"] = jpeg(image)
-        files[f"{seed}.txt"] = f"0 {(x + 22) / 640} {(y + 60) / 480} {52 / 640} {128 / 480}"
-    return zipped(files)
 
 
 def score(bench, title, model, folder, seconds=None):
@@ -60,8 +41,6 @@ def score(bench, title, model, folder, seconds=None):
 
 def time_trainers(bench):
     for kind, name, folder, options in [
-        ("hog", "stop signs", "custom", {"classes": "Sign"}),
-        ("hog", "UIUC cars", "cars", {}),
         ("cascade", "UIUC cars", "cars", {}),
     ]:
         if bench.wants(title := f"Training `{kind}` on {name}"):
@@ -76,10 +55,6 @@ def run(bench):
     race("Faces, overlay", "detect/faces", None, ["640×480"], output="overlay")
     race("Faces, any angle", "detect/faces", None, ["640×480"], min_angle=-180, max_angle=180)
     race("People", ROUTE, opencv_people, usual[1:], model="people")
-    if any(bench.wants(f"HOG scan at step 1.05, {name}") for name in usual):
-        model = bench.ours.train("hog", dataset=figures_dataset(), object_size=67, cell_size=8, min_size=43)
-        race("HOG scan at step 1.05", ROUTE, opencv_people, usual[1:], model=model, scale_factor=1.05)
-    race("HOG descriptor", "describe/hog", opencv_descriptor, usual[:3], output="npz")
     if bench.data:
         time_trainers(bench)
         for model in ("faces", "people", "cars"):
