@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import Field
 
 from app.services.fields import extended
 from app.services.rendering import MEDIA_TYPES, PNG, Renderer
+from app.vision.core.lazy import lazy
 from app.vision.core.model import Model
 from app.vision.core.options import BoxOption, Options
 from app.vision.core.records import Record
@@ -79,16 +79,16 @@ class Operation:
     def media_types(self) -> set[str]:
         return {MEDIA_TYPES.get(output, PNG) for output in self.outputs}
 
-    @cached_property
+    @lazy
     def result(self) -> type[Record]:
         result: type[Record] = get_type_hints(self.function)["return"]
         return result
 
-    @cached_property
+    @lazy
     def options(self) -> type[Options] | None:
         return get_type_hints(self.function).get("options")
 
-    @cached_property
+    @lazy
     def form(self) -> type[Options]:
         """Everything that a caller sets, except the files."""
         fields: dict[str, Any] = {}

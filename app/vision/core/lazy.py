@@ -13,5 +13,7 @@ class lazy(Generic[Value]):  # noqa: N801
         self._method = method
 
     def __get__(self, instance: object, owner: type) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
         value: Value = vars(instance).setdefault(self._method.__name__, self._method(instance))
         return value

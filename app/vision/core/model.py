@@ -17,7 +17,7 @@ Progress = Callable[[float, str], None]
 
 
 class Model(Record):
-    """Fields are JSON values, arrays (see `arrays`) and other records; anything derived is a `cached_property`.
+    """Fields are JSON values, arrays (see `arrays`) and other records; anything derived is `lazy`.
 
     An imported file is untrusted, so a validator checks every shape and index that a kernel relies on.
     """

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from app.vision.core.lazy import lazy
+
 
 class Frame(NamedTuple):
     """Where a cropped or shrunken image lies in the whole one: its top-left corner, and the size of its pixels."""
@@ -20,7 +22,12 @@ class Record(BaseModel):
     """A docstring under a field becomes its description in OpenAPI."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        ignored_types=(lazy,),
     )
 
     def mapped(self, frame: Frame) -> Self:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
 from typing import Annotated
 
 import cv2
@@ -12,6 +11,7 @@ from pydantic import Field, computed_field
 from app.vision.core.arrays import Array, Float32_2D, Float32_3D, Uint8_2D
 from app.vision.core.geometry import wrapped_deg
 from app.vision.core.kernel import kernel
+from app.vision.core.lazy import lazy
 from app.vision.core.options import Options
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden
@@ -90,7 +90,7 @@ class Spectrum(Record):
     def haar(self) -> tuple[Float32_2D, list[list[Float32_2D]]]:
         return haar_bands(self.grey, self.options.levels)
 
-    @cached_property
+    @lazy
     def _half(self) -> Array:
         from scipy import fft  # slow to import, but unlike OpenCV's it is fast at any size
 

@@ -3,7 +3,6 @@
 The cells are the compact ones of `hog_cells`, and the weights are rounded to 16-bit integers for the scan.
 """
 
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Float32_2D, Float32_3D, Int16_3D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
+from app.vision.core.lazy import lazy
 from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, converted, filled, load, part, total
@@ -31,7 +31,7 @@ class Template(Record):
     """Shape (rows, columns, channels), for the cells' bytes."""
     bias: float = Field(ge=-1e6, le=1e6)
 
-    @cached_property
+    @lazy
     def rounded(self) -> tuple[Int16_3D, float]:
         """Integer weights, as large as can't overflow a sum, and what one unit of them is worth."""
         sizes = np.abs(self.weights, dtype=np.float64)

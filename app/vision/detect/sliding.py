@@ -2,7 +2,6 @@
 
 import math
 from abc import abstractmethod
-from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Box
 from app.vision.core.images import as_grey
+from app.vision.core.lazy import lazy
 from app.vision.core.pyramid import Pyramid, scales_between
 from app.vision.core.records import Record
 from app.vision.core.suppression import keepers, peaks, suppress
@@ -193,11 +193,11 @@ class SlidingDetector(Detector):
         found = found.only(suppress(apart[kept], log_odds, self.search.max_overlap, of_smaller=True))
         return found.only(suppress(found.boxes, found.scores, _SAME_OBJECT)) if len(self.labels) > 1 else found
 
-    @cached_property
+    @lazy
     def _table(self) -> Float64_2D:
         return np.array([(*w.box.row, w.label, w.even_margin, w.margin_unit) for w in self.windows])
 
-    @cached_property
+    @lazy
     def _tiling(self) -> Tiling:
         cell_px = self.search.cell_px
         padding = (self._table[:, :2] + _OUTSIDE_SHARE * self._table[:, 2:4]).max(axis=0)

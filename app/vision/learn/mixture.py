@@ -1,6 +1,5 @@
 """Gaussian mixtures with diagonal covariances, fitted by EM from k-means (Dempster, Laird and Rubin, 1977)."""
 
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ from pydantic import model_validator
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import kernel
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.core.vectors import as_bits, count_bits, load, store
 from app.vision.learn.kmeans import kmeans
@@ -42,7 +42,7 @@ class Mixture(Record):
             raise ValueError("a mixture's weights and variances must be positive")
         return self
 
-    @cached_property
+    @lazy
     def _log_densities(self) -> Float32_2D:
         """The matrix that gives them from a sample, its squares and 1; padded to whole vectors with impossible ones."""
         constants = np.log(self.weights) - (np.square(self.means) / self.variances + np.log(self.variances)).sum(1) / 2

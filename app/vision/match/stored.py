@@ -1,7 +1,6 @@
 """Templates that are stored, to be searched for by name."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Literal, Self, TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ from app.vision.core.arrays import Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.errors import InputError, LimitError
 from app.vision.core.geometry import Point
 from app.vision.core.images import Cutout, as_rgb, shrunk_to
+from app.vision.core.lazy import lazy
 from app.vision.core.model import Model, Progress, Trained
 from app.vision.core.mosaic import mosaic
 from app.vision.core.options import AngleRange, PointOption, Threshold
@@ -71,7 +71,7 @@ class Templates(Model):
     def classes(self) -> list[str]:
         return sorted({template.label for template in self.templates})
 
-    @cached_property
+    @lazy
     def patterns(self) -> list[Pattern]:
         """Each keeps what searches prepare from it."""
         return [Pattern.of(Cutout(each.label, each.pixels.copy(), each.mask), each.origin) for each in self.templates]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,6 +24,7 @@ from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import Box
 from app.vision.core.images import as_grey, resized
+from app.vision.core.lazy import lazy
 from app.vision.core.model import Collection, Example
 from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
@@ -125,19 +125,19 @@ class People(Collection[Face], Classifier, HasEigenimages):
     def _face(self, portrait: Uint8_2D) -> Face:
         return Face(portrait=portrait, vector=variations(portrait, self.settings.features).mean(axis=0))
 
-    @cached_property
+    @lazy
     def _people(self) -> dict[str, list[Face]]:
         people = defaultdict(list)
         for example in sorted(self._examples, key=lambda example: example.label):
             people[example.label].append(example.features)
         return people
 
-    @cached_property
+    @lazy
     def _roster(self) -> Roster:
         """Made on first use, so that a run of enrolments pays for it once."""
         return Roster(list(self._people.values()), self.usual, self.settings)
 
-    @cached_property
+    @lazy
     def _eigenfaces(self) -> Eigenimages:
         if len(self._examples) < 2:
             raise InputError("Eigenfaces need at least two faces; add examples first.")

@@ -1,6 +1,5 @@
 """A model of silhouettes: its examples, and one of three ways to compare a new shape with them."""
 
-from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from app.vision.classify.shapes.graphs import Graph
 from app.vision.classify.shapes.traits import FEATURES, HOLE_SIZE, LOG_SIZE, Traits
 from app.vision.core.arrays import Array, Float32_2D, Float32_3D, Float64_1D, Float64_2D, Int32_1D, Pixels
 from app.vision.core.cpu import spread
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.describe.shapes.parts import POINTS
 from app.vision.learn.classifiers.calibration import Fence
@@ -83,21 +83,21 @@ class Examples(Record):
         views = np.concatenate([outline[None], mirrored(outline[None])]) if self.mirror else outline[None]
         return np.asarray(np.min([distances(view, self._contexts[chosen]) for view in contexts_of(views)], axis=0))
 
-    @cached_property
+    @lazy
     def _standard(self) -> tuple[Array, Array]:
         weights = 1 / np.hypot(self.features.std(axis=0), _LEAST_SPREAD)
         weights[LOG_SIZE] *= 3 * self.use_size
         return self.features.mean(axis=0), weights
 
-    @cached_property
+    @lazy
     def _vectors(self) -> Array:
         return self.standardised(self.features)
 
-    @cached_property
+    @lazy
     def _contexts(self) -> Float32_3D:
         return contexts_of(self.outlines)
 
-    @cached_property
+    @lazy
     def _graphs(self) -> list[Graph]:
         return spread(Graph.of, self.outlines.astype(np.float64))
 

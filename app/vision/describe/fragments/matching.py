@@ -4,7 +4,6 @@ A fragment of low resolution is matched against the means of blocks of pixels, a
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import cv2
@@ -14,6 +13,7 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import spread
 from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, filled, load, store
 
@@ -54,7 +54,7 @@ class Fragment(Record):
             range(max(self.y - self.reach_px, 0), min(self.y + self.reach_px, height - down) + 1),
         )
 
-    @cached_property
+    @lazy
     def unit_weights(self) -> Float32_1D:
         centred = self.pixels.ravel() - self.pixels.mean()
         return np.asarray(centred / max(float(np.linalg.norm(centred)), 1e-6), np.float32)

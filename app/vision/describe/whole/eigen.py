@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import cv2
@@ -13,6 +12,7 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.errors import InputError
 from app.vision.core.images import as_grey, resized
+from app.vision.core.lazy import lazy
 from app.vision.core.model import Model, Progress, Trained
 from app.vision.core.mosaic import mosaic, stretched
 from app.vision.core.options import Options
@@ -72,7 +72,7 @@ class Eigenimages(Encoder):
         """For each row of normalised pixels, how its fine detail correlates with that of the likest typical look."""
         return np.asarray((self._detail(pixels) @ self._typical_detail.T).max(axis=1))
 
-    @cached_property
+    @lazy
     def _typical_detail(self) -> Float32_2D:
         return self._detail(self.space.reconstruct(self.typical))
 

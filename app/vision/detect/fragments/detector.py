@@ -4,7 +4,6 @@ Fragments are combined as if they were independent: the paper's naive Bayes. Unl
 as its evidence falls well below what the objects had at that point.
 """
 
-from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from app.vision.core.arrays import Float32_1D, Float32_2D, Int64_1D, Pixels, Uin
 from app.vision.core.cpu import check_deadline
 from app.vision.core.images import as_grey
 from app.vision.core.kernel import kernel
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.core.vectors import filled, load, store, total, where
 from app.vision.describe.fragments.matching import RUN, Images, Prepared, run_correlations
@@ -72,7 +72,7 @@ class FragmentDetector(SlidingDetector):
             raise ValueError(f"fragments may have at most {_MOST_SHAPES} shapes and resolutions")
         return self
 
-    @cached_property
+    @lazy
     def _steps(self) -> list[list[_Step]]:
         steps: list[list[_Step]] = [[] for _ in self.windows]
         for window, chosen, own in zip(self.windows, self.witnesses, steps, strict=True):

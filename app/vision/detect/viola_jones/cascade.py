@@ -3,7 +3,6 @@
 Like OpenCV and unlike the paper, it shrinks the image rather than enlarging the features.
 """
 
-from functools import cached_property
 from itertools import chain
 
 import cv2
@@ -14,6 +13,7 @@ from app.vision.core.arrays import Float64_1D, Int64_2D, Pixels, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
 from app.vision.core.images import as_grey
+from app.vision.core.lazy import lazy
 from app.vision.detect.objects import DetectOptions, Detector, Found
 from app.vision.detect.sliding import Search
 from app.vision.detect.viola_jones.grouping import grouped
@@ -39,11 +39,11 @@ class ViolaJones(Detector):
     search: Search | None = None
     """If it was trained here, says how small its objects come."""
 
-    @cached_property
+    @lazy
     def program(self) -> Program:
         return compiled(self.stages)
 
-    @cached_property
+    @lazy
     def layouts(self) -> dict[int, Layout]:
         return {step: layout_for(self.stages, self.program, step) for step in (1, 2)}
 

@@ -1,6 +1,5 @@
 """What a cascade is made of: stages of small trees, whose nodes test Haar or LBP features of a window."""
 
-from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Bool_1D, Float32_1D, Float32_2D, Int32_1D, Int32_2D, Int32_3D
 from app.vision.core.integral import corners
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 
 MOST_NODES = 50_000
@@ -38,7 +38,7 @@ class HaarTests(Record):
         _require(np.isfinite(self.weights).all() and np.isfinite(self.thresholds).all(), "a number is not finite")
         return self
 
-    @cached_property
+    @lazy
     def look_ups(self) -> Array:
         """The entries that each node reads, of shape (nodes, 12, 3): x, y, and 1 if in the tilted table."""
         points = corners(self.rectangles, self.tilted[:, None]).reshape(-1, 12, 2)
@@ -61,7 +61,7 @@ class LbpTests(Record):
         _require((self.cells[:, 2:] >= 0).all(), "a rectangle has a negative size")
         return self
 
-    @cached_property
+    @lazy
     def look_ups(self) -> Array:
         """The grid's corners row by row, of shape (nodes, 16, 3): x, y, and 0 for the upright table."""
         down, across = np.divmod(np.arange(16), 4)

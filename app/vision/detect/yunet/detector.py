@@ -5,7 +5,7 @@ and of ever smaller copies of it.
 """
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from itertools import product
 from queue import Empty, SimpleQueue
 from typing import NamedTuple, Self
@@ -17,6 +17,7 @@ from pydantic import Field, model_validator
 from app.vision.core.arrays import Float64_2D, Pixels, Uint8_1D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError, LimitError
+from app.vision.core.lazy import lazy
 from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Frame
 from app.vision.core.suppression import suppress
@@ -59,7 +60,7 @@ class YuNet(Detector):
     def uses_colour(self) -> bool:
         return True
 
-    @cached_property
+    @lazy
     def _idle_networks(self) -> SimpleQueue[cv2.FaceDetectorYN]:
         """A network keeps state, so each is used by one thread at a time."""
         return SimpleQueue()

@@ -1,12 +1,12 @@
 """Rules that measure the distance to each class: to its examples, to its mean, or in units of its spread."""
 
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Float32_2D, Int64_1D
+from app.vision.core.lazy import lazy
 from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, squared_distances, squared_norms
 
 _POOLED_EXAMPLES = 4
@@ -33,11 +33,11 @@ class Nearest(Rule):
             raise ValueError("an example is too long to measure")
         return self
 
-    @cached_property
+    @lazy
     def _norms(self) -> Array:
         return squared_norms(self.examples)
 
-    @cached_property
+    @lazy
     def _members(self) -> list[Array]:
         return [np.flatnonzero(self.owners == owner) for owner in np.unique(self.owners)]
 
@@ -67,7 +67,7 @@ class Bayes(Rule):
     means: Float32_2D
     variances: Float32_2D
 
-    @cached_property
+    @lazy
     def _log_volumes(self) -> Array:
         return np.asarray(np.log(2 * np.pi * self.variances).sum(axis=1, dtype=np.float64))
 

@@ -4,7 +4,6 @@ The loss is the squared hinge, solved by coordinate descent on the dual (Hsieh e
 every output rests at -1 far from the examples, so that what resembles nothing belongs to no class.
 """
 
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,6 +13,7 @@ from app.vision.core.arrays import Array, Float32_1D, Float32_2D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
 from app.vision.core.kernel import kernel
+from app.vision.core.lazy import lazy
 from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, squared_distances, squared_norms
 
 MOST_SAMPLES = 10_000
@@ -28,7 +28,7 @@ class Svm(Rule):
     """Shape (classes, supports)."""
     gamma: float = Field(gt=0)
 
-    @cached_property
+    @lazy
     def _norms(self) -> Array:
         return squared_norms(self.supports)
 
