@@ -4,9 +4,7 @@ from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
-from app.services.errors import explain
+from app.services.fields import validated
 from app.vision.core.errors import InputError
 from app.vision.core.options import Options
 
@@ -37,7 +35,4 @@ def parser_for(command: str, description: str, form: type[Options]) -> ArgumentP
 
 
 def filled(form: type[Options], given: Mapping[str, object]) -> Any:
-    try:
-        return form.model_validate({name: value for name, value in given.items() if name in form.model_fields})
-    except ValidationError as error:
-        raise InputError(explain(error.errors())) from None
+    return validated(form, {name: value for name, value in given.items() if name in form.model_fields})

@@ -11,7 +11,7 @@ from app.services.enrolment import enrol, parse_metadata
 from app.services.jobs.orders import Replace
 from app.services.store.examples import ExamplePage, ExampleStore
 from app.vision.core.options import Options
-from app.web.forms import FileField, form_of, refuse_repeats
+from app.web.forms import FileField, form_of
 from app.web.routing import Offset, PageSize, computed, router_for, service_of
 
 router = router_for("examples")
@@ -33,7 +33,6 @@ ExampleForm: Any = form_of(ExampleOptions, {"image": FileField("The example.")})
 @router.post("/models/{name}/examples", status_code=201)
 async def add_example(request: Request, name: str, form: ExampleForm) -> ExampleCard:
     """Add an image. It counts on the next request."""
-    await refuse_repeats(request, form)
     card = ExampleCard(id=form.id or uuid4().hex, label=form.label, metadata=parse_metadata(form.metadata))
     service = service_of(request)
     await computed(request, lambda: enrol(service.library, service.settings, name, card, form.image.file, form.replace))

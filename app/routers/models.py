@@ -11,7 +11,7 @@ from app.services.png import png
 from app.services.rendering import PNG
 from app.vision.core.options import Options
 from app.vision.core.records import Record
-from app.web.forms import FileField, form_of, refuse_repeats
+from app.web.forms import FileField, form_of
 from app.web.routing import binary, computed, router_for, service_of
 
 router = router_for("models")
@@ -47,7 +47,6 @@ def get_model(request: Request, name: str) -> Card:
 @router.put("/models/{name}")
 async def import_model(request: Request, name: Name, form: ImportForm) -> Card:
     """Store a model file under this name."""
-    await refuse_repeats(request, form)
     library = service_of(request).library
     card, _ = await computed(request, lambda: library.import_file(name, form.file.file.read(), form.replace))
     return card

@@ -9,8 +9,9 @@ from fastapi.concurrency import run_in_threadpool
 from app.services.jobs.board import Job
 from app.services.jobs.orders import TRAINERS, Classes, Order, evaluation_order, training_form, training_order
 from app.services.kind import Data
+from app.services.rendering import JSON
 from app.vision.core.options import Options
-from app.web.forms import FileField, form_of, refuse_repeats
+from app.web.forms import FileField, form_of
 from app.web.routing import router_for, service_of
 
 router = router_for("train")
@@ -31,31 +32,29 @@ class EvaluateOptions(Options):
 EvaluateForm: Any = form_of(EvaluateOptions, {"dataset": FileField("A zip, laid out as for training.")})
 
 
-@router.post("/models/{name}/evaluate", status_code=202)
-async def evaluate_model(request: Request, response: Response, name: str, form: EvaluateForm) -> Job:
+@router.post("/models/{name}/evaluate", status_code=202, response_model=Job)
+async def evaluate_model(request: Request, name: str, form: EvaluateForm) -> Response:
     """Score a model on a dataset. The job's result is the report."""
     library = service_of(request).library
-    return await _accepted(request, response, form, lambda: evaluation_order(name, form.classes, library))
+    return await _accepted(request, form, lambda: evaluation_order(name, form.classes, library))
 
 
-def _training_endpoint(kind: str) -> Callable[..., Coroutine[Any, Any, Job]]:
+def _training_endpoint(kind: str) -> Callable[..., Coroutine[Any, Any, Response]]:
     trainer = TRAINERS[kind]
     files = {"dataset": FileField(_DATASETS[trainer.data], trainer.needs_dataset)}
     files |= {"backgrounds": _BACKGROUNDS} if trainer.data is Data.BOXES else {}
 
-    async def endpoint(request: Request, response: Response, form: form_of(training_form(kind), files)) -> Job:  # type: ignore[valid-type]
+    async def endpoint(request: Request, form: form_of(training_form(kind), files)) -> Response:  # type: ignore[valid-type]
         library = service_of(request).library
-        return await _accepted(request, response, form, lambda: training_order(kind, form, library))
+        return await _accepted(request, form, lambda: training_order(kind, form, library))
 
     return endpoint
 
 
-async def _accepted(request: Request, response: Response, form: Any, order: Callable[[], Order]) -> Job:
-    await refuse_repeats(request, form)
+async def _accepted(request: Request, form: Any, order: Callable[[], Order]) -> Response:
     uploads = {field: upload.file for field in ("dataset", "backgrounds") if (upload := getattr(form, field, None))}
     job = await run_in_threadpool(lambda: service_of(request).jobs.submit(order(), uploads))
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return job
+    return Response(job.model_dump_json(), 202, {"Location": f"/v1/jobs/{job.id}"}, JSON)
 
 
 for _kind, _trainer in TRAINERS.items():
@@ -64,6 +63,7 @@ for _kind, _trainer in TRAINERS.items():
         _training_endpoint(_kind),
         methods=["POST"],
         status_code=202,
+        response_model=Job,
         name=f"train_{_kind.replace('-', '_')}",
         summary=_trainer.description.partition("\n")[0],
         description=_trainer.description,

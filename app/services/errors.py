@@ -34,10 +34,10 @@ def explain(errors: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _sentence(error: Mapping[str, Any]) -> str:
-    field = ".".join(str(part) for part in error["loc"] if part not in ("body", "query", "path"))
+    field = ".".join(str(part) for part in error["loc"] if part not in ("query", "path"))
     message = error["msg"].removeprefix("Value error, ").rstrip(".")
     if error["type"] == "extra_forbidden":
         return f"There is no field `{field}`; check its spelling."
     if error["type"] == "missing":
-        return f"`{field}` is required." if field else "The request needs a multipart/form-data body."
+        return f"`{field}` is required."
     return f"`{field}`: {message}." if field else f"{message}."

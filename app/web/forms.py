@@ -1,17 +1,17 @@
 """Forms that refuse what they don't know, and that work from /docs."""
 
-from collections import Counter
-from collections.abc import Callable, Coroutine, Mapping
-from typing import Annotated, Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, NamedTuple, get_origin
 
-from fastapi import File, Request, Response
-from fastapi.routing import APIRoute
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from fastapi import File
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import core_schema
-from starlette.datastructures import UploadFile
+from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartParser
 
-from app.services.fields import extended
+from app.services.fields import extended, validated
 from app.vision.core.errors import InputError
 
 MultiPartParser.spool_max_size = 8 << 20  # a photo stays in memory; beyond this, each chunk hops to a thread
@@ -55,22 +55,6 @@ def _for_browsers(schema: dict[str, Any]) -> None:
 class _Form(BaseModel):
     model_config = ConfigDict(json_schema_extra=_for_browsers, defer_build=False)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_what_was_left_empty(cls, fields: Any) -> Any:
-        def is_filled(value: object) -> bool:
-            if isinstance(value, UploadFile):
-                return bool(value.filename or value.size)
-            return value is not None and value != ""
-
-        if not isinstance(fields, dict):
-            raise ValueError("Send the request as multipart/form-data")
-        return {
-            name: list(filter(is_filled, value)) if isinstance(value, list) else value
-            for name, value in fields.items()
-            if is_filled(value) or name not in cls.model_fields
-        }
-
 
 def form_of(options: type[BaseModel], files: Mapping[str, FileField]) -> Any:
     """The annotation for a route's one form. The files are inside the model, or unknown fields could not be refused."""
@@ -88,25 +72,26 @@ def form_of(options: type[BaseModel], files: Mapping[str, FileField]) -> Any:
     return Annotated[extended(options, name, fields, _Form), File()]
 
 
-class StrictRoute(APIRoute):
-    """Refuses query parameters that the route does not take."""
+def filled(form: type[BaseModel], sent: FormData) -> Any:
+    """Fields that were left empty count as left out, and only a list may be sent more than once."""
+    by_name = defaultdict(list)
+    for name, value in sent.multi_items():
+        by_name[name].append(value)
+    fields: dict[str, Any] = {}
+    for name, values in by_name.items():
+        if name in _lists(form):
+            fields[name] = list(filter(_is_filled, values))
+        elif len(values) > 1:
+            raise InputError(f"`{name}` was sent {len(values)} times; send it once.")
+        elif _is_filled(values[0]) or name not in form.model_fields:
+            fields[name] = values[0]
+    return validated(form, fields)
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-        known = {parameter.alias for parameter in self.dependant.query_params}
-        hint = "send options as form fields" if self.body_field else "check its spelling"
 
-        async def handle_strictly(request: Request) -> Response:
-            if request.scope["query_string"] and (unknown := sorted(request.query_params.keys() - known)):
-                raise InputError(f"There is no query parameter `{unknown[0]}`; {hint}.")
-            return await handle(request)
-
-        return handle_strictly
+def _is_filled(value: UploadFile | str) -> bool:
+    return bool(value.filename or value.size if isinstance(value, UploadFile) else value)
 
 
-async def refuse_repeats(request: Request, form: BaseModel) -> None:
-    """FastAPI would keep the last of them, and say nothing."""
-    counts = Counter(name for name, _ in (await request.form()).multi_items())
-    for name, count in counts.items():
-        if count > 1 and not isinstance(getattr(form, name), list):
-            raise InputError(f"`{name}` was sent {count} times; send it once.")
+@cache
+def _lists(form: type[BaseModel]) -> set[str]:
+    return {name for name, field in form.model_fields.items() if get_origin(field.annotation) is list}

@@ -1,9 +1,9 @@
 """A request id, a log line and metrics for every request. No header, query or body is ever logged."""
 
 import logging
+import random
 import re
 import time
-from uuid import uuid4
 
 from prometheus_client import Counter, Gauge, Histogram
 from starlette.datastructures import Headers
@@ -34,7 +34,7 @@ class Observing:
             return await self._app(scope, receive, send)
         started, status = time.perf_counter(), 500
         given = Headers(scope=scope).get("x-request-id", "")
-        REQUEST_ID.set(request_id := given if _USABLE_ID.fullmatch(given) else uuid4().hex)
+        REQUEST_ID.set(request_id := given if _USABLE_ID.fullmatch(given) else f"{random.getrandbits(128):032x}")
 
         async def send_with_id(message: Message) -> None:
             nonlocal status

@@ -15,7 +15,7 @@ from app.services.operations import OPERATIONS
 from app.services.runner import NamedFile
 from app.vision.core.geometry import Size
 from app.vision.core.records import Record
-from app.web.forms import FileField, form_of, refuse_repeats
+from app.web.forms import FileField, form_of
 from app.web.routing import binary, computed, router_for, service_of
 
 
@@ -41,7 +41,6 @@ def _endpoint(operation: Operation) -> Callable[..., Coroutine[Any, Any, Respons
     files = {name: FileField(each.description, each.required, each.many) for name, each in operation.uploads.items()}
 
     async def endpoint(request: Request, form: form_of(operation.form, files)) -> Response:  # type: ignore[valid-type]
-        await refuse_repeats(request, form)
         uploads = {name: _named_files(getattr(form, name)) for name in files}
         answer, queue_s = await computed(request, lambda: service_of(request).runner.run(operation, form, uploads))
         seconds = {"queue": queue_s, "decode": answer.decode_s, "compute": answer.compute_s}

@@ -61,8 +61,6 @@ def problem_from(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return problem(422, explain(error.errors()))
     if isinstance(error, HTTPException):
-        if isinstance(error.__cause__, OSError):  # while an upload was being spooled to disk
-            return problem(507, f"The upload can't be stored ({error.__cause__.strerror}); nothing was changed.")
         status = 422 if error.status_code == 400 else error.status_code  # a form that can't be parsed
         return problem(status, _ROUTING_HINTS.get(error.detail, error.detail), error.headers)
     return problem(next(status for kind, status in _STATUSES.items() if isinstance(error, kind)), str(error))

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query, Request
 
 from app.services.errors import BusyError
 from app.services.service import Service
-from app.web.forms import StrictRoute
 from app.web.problems import RESPONSES
+from app.web.strict_route import StrictRoute
 
 Outcome = TypeVar("Outcome")
 
