@@ -137,6 +137,7 @@ def _library() -> "Library":
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # JSON is UTF-8, whatever the locale
     try:
         cli(prog_name="keensight")
     except Exception as error:

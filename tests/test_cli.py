@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 import zipfile
 from io import BytesIO
@@ -39,6 +41,22 @@ def photos(tmp_path):
     }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(encode(content))
+
+
+def test_lines_are_utf_8_in_any_locale(tmp_path, photos):
+    (tmp_path / "part.png").rename(tmp_path / "按钮.png")
+    command = [
+        sys.executable,
+        "-m",
+        "app",
+        "run",
+        "match/template",
+        tmp_path / "b",
+        "--template",
+        tmp_path / "按钮.png",
+    ]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252", "KEENSIGHT_DATA_DIR": str(tmp_path / "data")}
+    assert json.loads(subprocess.check_output(command, env=environment))["matches"][0]["label"] == "按钮"
 
 
 def test_a_bad_file_does_not_stop_the_rest(keensight, photos):

@@ -37,8 +37,10 @@ def run_route(route: str | None, arguments: Sequence[str]) -> bool:
     if operation.model and form.model:
         runner.library.model(form.model, operation.model.accepts)  # a wrong name is one error, not one for each file
     inputs = _inputs(operation, given.get("image", []), given["to"])
+    failed: list[_Input] = []
 
-    def answer(each: _Input) -> dict[str, Any]:
+    def answer(each: _Input) -> bytes:
+        """The rest of its line, as a JSON object."""
         paths = {field: each.images if field == "image" else given[field] for field in operation.uploads}
         try:
             with ExitStack() as stack:
@@ -48,22 +50,21 @@ def run_route(route: str | None, arguments: Sequence[str]) -> bool:
                 }
                 content = runner.run(operation, form, files).content
             if form.output == "json":
-                return {"file": each.name, **json.loads(content)}
+                return content
             suffix = form.output if form.output in MEDIA_TYPES else f"{form.output}.png"
             target = given["to"] / f"{each.saved_as}.{suffix}"
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(content)
-            return {"file": each.name, "saved": str(target)}
+            return json.dumps({"saved": str(target)}).encode()
         except (InputError, OSError) as error:
-            return {"file": each.name, "error": str(error)}
+            failed.append(each)
+            return json.dumps({"error": str(error)}).encode()
 
-    failures = 0
     with progress_bar() as progress, ThreadPoolExecutor(settings.workers or CORES) as pool:
-        for done, line in enumerate(pool.map(answer, inputs), 1):
-            print(json.dumps(line), flush=True)
-            failures += "error" in line
+        for done, (each, rest) in enumerate(zip(inputs, pool.map(answer, inputs), strict=True), 1):
+            print(f'{{"file":{json.dumps(each.name)},{rest[1:].decode()}', flush=True)
             progress(done / len(inputs), f"{done} of {len(inputs)}")
-    return not failures
+    return not failed
 
 
 def _parser(operation: Operation) -> ArgumentParser:
