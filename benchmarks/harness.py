@@ -22,8 +22,8 @@ ROUND_S = 0.25
 
 
 class Server:
-    def __init__(self, http, process=None):
-        self.http, self.process = http, process
+    def __init__(self, http, process=None, data_dir=None):
+        self.http, self.process, self.data_dir = http, process, data_dir
 
     @property
     def command(self):
@@ -147,7 +147,8 @@ def started(command, **environment):
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("a+") as log:
         variables = os.environ | {"KEENSIGHT_DATA_DIR": folder} | environment
         process = subprocess.Popen([*command, "--port", str(port)], env=variables, stderr=log, process_group=0)
-        server = Server(httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False), process)
+        http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False)
+        server = Server(http, process, variables["KEENSIGHT_DATA_DIR"])
         try:
             while not _is_ready(server):
                 if process.poll() is not None:

@@ -8,6 +8,7 @@ from functools import cache
 import cv2
 import numpy as np
 from skimage import data
+from threadpoolctl import threadpool_limits
 
 SIZES = {"200×150": (200, 150), "640×480": (640, 480), "1920×1080": (1920, 1080), "12 MP": (4000, 3000)}
 
@@ -59,6 +60,12 @@ def own(key, make):
     if key not in vars(_per_thread):
         vars(_per_thread)[key] = make()
     return vars(_per_thread)[key]
+
+
+def single_threaded():
+    """Peers get a thread for each request, as Keensight does. It holds for the libraries loaded so far."""
+    cv2.setNumThreads(1)
+    threadpool_limits(1)
 
 
 def _bgr(image):

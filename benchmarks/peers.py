@@ -5,14 +5,13 @@ import importlib
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import cv2
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from starlette.formparsers import MultiPartParser
-from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import CORES
+from benchmarks.inputs import single_threaded
 
 MultiPartParser.spool_max_size = 8 << 20  # as in Keensight
 app, workers = FastAPI(), ThreadPoolExecutor(CORES)
@@ -27,7 +26,7 @@ async def ready():
 async def serve(suite: str, function: str, request: Request):
     if f"benchmarks.suites.{suite}" not in sys.modules:
         importlib.import_module(f"benchmarks.suites.{suite}")
-        threadpool_limits(1)
+        single_threaded()
     peer, fields = getattr(sys.modules[f"benchmarks.suites.{suite}"], function), {}
     form = await request.form()
     for name in form:
@@ -41,5 +40,4 @@ async def serve(suite: str, function: str, request: Request):
 
 
 if __name__ == "__main__":
-    cv2.setNumThreads(1)
     uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[-1]), loop="asyncio", log_level="warning")
