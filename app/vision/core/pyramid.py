@@ -10,6 +10,7 @@ from app.vision.core.arrays import Array, Pixels
 from app.vision.core.images import as_grey
 from app.vision.core.lazy import lazy
 from app.vision.core.records import Frame
+from app.vision.core.resampling import Axis, Sampling, resampled
 
 
 class Pyramid:
@@ -19,7 +20,7 @@ class Pyramid:
         """`size` is the width and height that coordinates refer to, if `image` was decoded smaller than that."""
         self.width, self.height = size or image.shape[1::-1]
         self.has_colour = image.ndim == 3
-        self._halvings = [image]
+        self._halvings = [np.require(image, requirements="CW")]
         self._pixel_size = self.width / image.shape[1], self.height / image.shape[0]
         self._lock = threading.Lock()
 
@@ -29,14 +30,19 @@ class Pyramid:
 
     def view(self, frame: Frame, width: int, height: int) -> Pixels:
         """`width` by `height` pixels, lying in the image as `frame` says."""
-        return self.warped(np.array([[frame.scale, 0, frame.x], [0, frame.scale, frame.y]]), width, height)
+        view = resampled(self.sampling(frame), int(width), int(height))
+        return view.reshape(height, width, 3) if self.has_colour else view
+
+    def sampling(self, frame: Frame) -> Sampling:
+        """What `resampled` needs to make a view, for a kernel that makes its own."""
+        image, across, down = self._source(frame.scale)
+        axes = Axis(frame.x / across, frame.scale / across), Axis(frame.y / down, frame.scale / down)
+        return Sampling(image.reshape(len(image), -1), 3 if self.has_colour else 1, *axes)
 
     def warped(self, to_image: Array, width: int, height: int) -> Pixels:
         """The view that a 2×3 matrix maps into the image. Both count from the top-left pixel's outer corner."""
         (xx, xy, x), (yx, yy, y) = to_image.tolist()
-        step = math.sqrt(abs(xx * yy - xy * yx)) / self._pixel_size[0]
-        image, octave = self._halved(math.floor(math.log2(step) + 1e-6))
-        across, down = (size * 2**octave for size in self._pixel_size)
+        image, across, down = self._source(math.sqrt(abs(xx * yy - xy * yx)))
         between_centres = [
             [xx / across, xy / across, (x + (xx + xy) / 2) / across - 0.5],
             [yx / down, yy / down, (y + (yx + yy) / 2) / down - 0.5],
@@ -44,15 +50,18 @@ class Pyramid:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, np.array(between_centres), (width, height), None, flags, cv2.BORDER_REPLICATE)
 
-    def _halved(self, times: int) -> tuple[Pixels, int]:
-        """The image halved `times` times, or as near to that as it can be, and how many times that is."""
-        with self._lock:
-            while len(self._halvings) <= times and min(self._halvings[-1].shape[:2]) >= 2:
-                last = self._halvings[-1]
-                rows, columns = last.shape[0] // 2, last.shape[1] // 2
-                self._halvings.append(cv2.resize(last[: 2 * rows, : 2 * columns], (columns, rows)))
-            times = min(max(times, 0), len(self._halvings) - 1)
-            return self._halvings[times], times
+    def _source(self, scale: float) -> tuple[Pixels, float, float]:
+        """The smallest halving that is fine enough for `scale`, and the width and height of its pixels."""
+        across, down = self._pixel_size
+        times = max(math.floor(math.log2(scale / across) + 1e-6), 0)
+        if times >= len(self._halvings):
+            with self._lock:
+                while len(self._halvings) <= times and min(self._halvings[-1].shape[:2]) >= 2:
+                    last = self._halvings[-1]
+                    rows, columns = last.shape[0] // 2, last.shape[1] // 2
+                    self._halvings.append(cv2.resize(last[: 2 * rows, : 2 * columns], (columns, rows)))
+            times = min(times, len(self._halvings) - 1)
+        return self._halvings[times], across * 2**times, down * 2**times
 
 
 def scales_between(first: float, last: float, factor: float) -> list[float]:

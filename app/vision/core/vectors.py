@@ -1,7 +1,7 @@
 """Short vectors as values inside kernels, for loops that the compiler can't vectorise by itself.
 
-`load` gives lanes; `+ - * / & >>`, `< > >= ==`, `min` and `max` work lane by lane in the lanes' own type, with lanes or
-a number on the right; `store` writes them back. They are LLVM's portable vectors, split to fit the CPU's registers.
+`load` gives lanes; `+ - * / & | >>`, `< > >= ==`, `min` and `max` work lane by lane in the lanes' own type, with lanes
+or a number on the right; `store` writes them back. They are LLVM's portable vectors, split to fit the CPU's registers.
 Positions count an array's elements as if it were flat, and nothing checks them.
 """
 
@@ -9,14 +9,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from app.vision.core.arrays import Array
+from app.vision.core.kernel import inlined
+
 Lanes = Any
 """For annotations: lanes exist only in compiled code."""
 
+_LINE_BYTES = 64
 _INDEX = ir.IntType(32)
 _COMPARISONS = {operator.lt: "<", operator.gt: ">", operator.ge: ">=", operator.eq: "=="}
 
@@ -132,6 +137,20 @@ def part(_: Any, lanes: Any, first: Any, step: Any) -> Any:
 
 
 @_operation
+def shuffled(_: Any, lanes: Any, order: Any) -> Any:
+    """The lanes that `order` names, in turn. For sixteen bytes, CPUs do this in one instruction."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        result = values[0].type(ir.Undefined)
+        for lane in map(_INDEX, range(lanes.count)):
+            chosen = builder.extract_element(values[0], builder.extract_element(values[1], lane))
+            result = builder.insert_element(result, chosen, lane)
+        return result
+
+    return lanes(lanes, order), emit
+
+
+@_operation
 def where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     """Lane by lane, one of two choices: lanes, or NumPy numbers."""
     result = _LanesType(getattr(if_true, "element", if_true), condition.count)
@@ -211,6 +230,14 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
+@inlined
+def aligned_empty(size: int, element: Any) -> Array:
+    """Starting on a cache line: a load that straddles two takes twice as long."""
+    padded = np.empty(size + _LINE_BYTES, element)
+    first = -np.int64(padded.ctypes.data) % _LINE_BYTES // padded.itemsize
+    return padded[first : first + size]
+
+
 def _define(symbol: Any, on_floats: str, on_signed: str = "", on_unsigned: str = "") -> None:
     """Give lanes a binary operator, by the names of LLVM's instructions for it."""
 
@@ -242,6 +269,7 @@ for _symbols, _instructions in {
     (operator.mul,): ("fmul", "mul"),
     (operator.truediv,): ("fdiv",),
     (operator.and_,): ("", "and_"),
+    (operator.or_,): ("", "or_"),
     (operator.rshift,): ("", "ashr", "lshr"),
     (*_COMPARISONS, min, max): ("fcmp_ordered", "icmp_signed", "icmp_unsigned"),
 }.items():

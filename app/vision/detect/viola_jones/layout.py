@@ -11,6 +11,7 @@ import numpy as np
 from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint8_2D, Uint32_2D
 from app.vision.core.integral import integral, tilted_integral
 from app.vision.core.kernel import inlined
+from app.vision.core.vectors import aligned_empty
 from app.vision.detect.viola_jones.program import LANES, Program
 from app.vision.detect.viola_jones.stages import Stages
 
@@ -50,13 +51,6 @@ def layout_for(stages: Stages, program: Program, step: int) -> Layout:
     columns = np.ascontiguousarray(x // step, np.uint32)
     window_lines, window_columns = (stages.height + 1) * program.tables * step, stages.width // step + 1
     return Layout(step, lines, columns, window_lines, window_columns, (lines * window_columns + columns) * LANES)
-
-
-@inlined
-def aligned_empty(size: int) -> Int32_1D:
-    """Starting on a cache line: a load that straddles two takes twice as long."""
-    padded = np.empty(size + LANES, np.int32)
-    return padded[-np.int64(padded.ctypes.data) // 4 % LANES :]
 
 
 @inlined
@@ -103,7 +97,7 @@ def band_of(grey: Uint8_2D, program: Program, layout: Layout) -> Band:
     blocks = -(-columns // LANES)
     pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
     row_pitch = pitch * step * program.tables
-    table = aligned_empty((len(grey) + 2) * row_pitch)  # the spare entries are read only by lanes whose gain is 0
+    table = aligned_empty((len(grey) + 2) * row_pitch, np.int32)  # spare entries are read only by lanes whose gain is 0
     sums = integral(grey, _PLAIN)
     for index in range(program.tables):
         _deal(tilted_integral(sums) if index else sums, step, table[index * step * pitch :], pitch, row_pitch)

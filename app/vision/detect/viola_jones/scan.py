@@ -11,8 +11,8 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D
 from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.vectors import as_bits, count_bits, load, store, transpose
-from app.vision.detect.viola_jones.layout import Band, Layout, aligned_empty, band_of
+from app.vision.core.vectors import aligned_empty, as_bits, count_bits, load, store, transpose
+from app.vision.detect.viola_jones.layout import Band, Layout, band_of
 from app.vision.detect.viola_jones.program import LANES, Program, stage_votes
 
 _EVEN_LANES = 0x5555
@@ -137,7 +137,7 @@ def scan(grey: Uint8_2D, program: Program, layout: Layout) -> tuple[Int64_2D, Fl
     heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
     queues = _Queues(heads, lengths, np.empty(windows, np.int32), np.empty(windows, np.int32))
     pack = _Pack(
-        aligned_empty((layout.window_lines * layout.window_columns + LANES) * LANES),
+        aligned_empty((layout.window_lines * layout.window_columns + LANES) * LANES, np.int32),
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.float32),
