@@ -20,7 +20,7 @@ class Pyramid:
         """`size` is the width and height that coordinates refer to, if `image` was decoded smaller than that."""
         self.width, self.height = size or image.shape[1::-1]
         self.has_colour = image.ndim == 3
-        self._halvings = [np.require(image, requirements="CW")]
+        self._halvings = [np.require(image, requirements=["C", "W"])]
         self._pixel_size = self.width / image.shape[1], self.height / image.shape[0]
         self._lock = threading.Lock()
 

@@ -3,25 +3,42 @@
 The cells are the compact ones of `hog_cells`, and the weights are rounded to 16-bit integers for the scan.
 """
 
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from app.vision.core.arrays import Float32_2D, Float32_3D, Int16_3D, Pixels, Uint8_2D, Uint8_3D
-from app.vision.core.cpu import check_deadline
-from app.vision.core.kernel import inlined, kernel
+from app.vision.core.arrays import (
+    Array,
+    Float32_1D,
+    Float32_2D,
+    Float32_3D,
+    Int16_1D,
+    Int64_2D,
+    Pixels,
+    Uint8_2D,
+)
+from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.lazy import lazy
 from app.vision.core.pyramid import Pyramid
-from app.vision.core.records import Record
-from app.vision.core.vectors import Lanes, converted, filled, load, part, total
-from app.vision.describe.hog_cells import ANGLES_DEG, CHANNELS, DIRECTIONS, ORIENTATIONS, REACH_CELLS, hog_cells
+from app.vision.core.records import Frame, Record
+from app.vision.core.resampling import Sampling, resampled
+from app.vision.core.vectors import Lanes, aligned_empty, converted, filled, load, part, store, total
+from app.vision.describe.hog_cells import (
+    ANGLES_DEG,
+    CHANNELS,
+    DIRECTIONS,
+    ORIENTATIONS,
+    REACH_CELLS,
+    cell_histograms,
+    normalised_cells,
+)
 from app.vision.describe.hog_glyphs import glyph_picture
 from app.vision.detect.sliding import SlidingDetector
-from app.vision.detect.tiling import Tile
+from app.vision.detect.tiling import Span, Tile
 
 _MOST_WEIGHTS = 2048 * CHANNELS
-_TOGETHER = 4
+_TOGETHER = 6
 """Neighbouring windows scored at once, so that each weight is loaded once for all of them."""
 _HALF_CHANNELS = CHANNELS // 2
 
@@ -31,12 +48,16 @@ class Template(Record):
     """Shape (rows, columns, channels), for the cells' bytes."""
     bias: float = Field(ge=-1e6, le=1e6)
 
-    @lazy
-    def rounded(self) -> tuple[Int16_3D, float]:
-        """Integer weights, as large as can't overflow a sum, and what one unit of them is worth."""
-        sizes = np.abs(self.weights, dtype=np.float64)
-        unit = max(sizes.max() / 30_000, sizes.sum() * 255 / 2**30, 1e-30)
-        return np.rint(self.weights / unit).astype(np.int16), float(unit)
+
+class _Bank(NamedTuple):
+    """All the templates, as the kernel takes them."""
+
+    weights: Int16_1D
+    """One template after another, as large as can't overflow a sum."""
+    shapes: Int64_2D
+    units: Float32_1D
+    """What a sum of 1 is worth."""
+    biases: Float32_1D
 
 
 class HogDetector(SlidingDetector):
@@ -59,19 +80,24 @@ class HogDetector(SlidingDetector):
         return self
 
     def tile_margins(self, pyramid: Pyramid, tile: Tile) -> list[Float32_2D]:
-        """Colour is wanted only once a cell, so it is sampled that coarsely and the rest is warped in grey."""
-        cell_px, width, height = self.search.cell_px, tile.across.px, tile.down.px
-        by_cell = tile.frame._replace(scale=tile.scale * cell_px)
-        colours = pyramid.view(by_cell, width // cell_px, height // cell_px) if pyramid.has_colour else None
-        return self.margins(pyramid.grey.view(tile.frame, width, height), colours)
+        """Colour is wanted only once a cell, so it is sampled that coarsely and the rest in grey."""
+        cell_px, frame = self.search.cell_px, tile.frame
+        grey = pyramid.grey.sampling(frame)
+        colour = pyramid.sampling(Frame(frame.x, frame.y, frame.scale * cell_px)) if pyramid.has_colour else grey
+        return _tile_margins(grey, colour, tile.across.px, tile.down.px, cell_px, self._bank)
 
-    def margins(self, level: Pixels, colours: Uint8_3D | None = None) -> list[Float32_2D]:
-        cells = hog_cells(level, self.search.cell_px, colours)
-        all_margins = [self.blank_margins(level, window) for window in self.windows]
-        for template, margins in zip(self.templates, all_margins, strict=True):
-            check_deadline()
-            _correlate(cells, *template.rounded, template.bias, margins)
-        return all_margins
+    def margins(self, level: Pixels) -> list[Float32_2D]:
+        return self.tile_margins(Pyramid(level), Tile(1, *(Span(0, px, 0, px) for px in level.shape[1::-1])))
+
+    @lazy
+    def _bank(self) -> _Bank:
+        weights = [template.weights.astype(np.float64) for template in self.templates]
+        units = [max(abs(each).max() / 30_000, abs(each).sum() * 255 / 2**30, 1e-30) for each in weights]
+        rounded = [np.rint(each / unit).astype(np.int16).ravel() for each, unit in zip(weights, units, strict=True)]
+        shapes, biases = [each.shape[:2] for each in weights], [template.bias for template in self.templates]
+        return _Bank(
+            np.concatenate(rounded), np.array(shapes), np.array(units, np.float32), np.array(biases, np.float32)
+        )
 
     def picture(self) -> Uint8_2D:
         """The edges that speak for the object, window beside window."""
@@ -82,27 +108,56 @@ class HogDetector(SlidingDetector):
         return glyph_picture(by_orientation.clip(0).sum(axis=2), ANGLES_DEG)
 
 
-@inlined
-def _products(cells: Uint8_3D, cell: int, weights: Lanes) -> Lanes:
-    """Written as products summed in pairs, which CPUs do in one instruction."""
-    products = converted(load(cells, cell * CHANNELS, CHANNELS), np.int32) * weights
-    return part(products, 0, 2) + part(products, 1, 2)
-
-
 @kernel
-def _correlate(cells: Uint8_3D, weights: Int16_3D, unit: float, bias: float, margins: Float32_2D) -> None:
-    last = margins.shape[1] - 1
-    for y in range(len(margins)):
-        for x in range(0, last + 1, _TOGETHER):
-            places = x, min(x + 1, last), min(x + 2, last), min(x + 3, last)
-            first = second = third = fourth = filled(np.int32(0), _HALF_CHANNELS)
-            for row in range(len(weights)):
-                for column in range(weights.shape[1]):
-                    cell = (y + row) * cells.shape[1] + column
-                    shared = converted(load(weights, (row * weights.shape[1] + column) * CHANNELS, CHANNELS), np.int32)
-                    first += _products(cells, cell + places[0], shared)
-                    second += _products(cells, cell + places[1], shared)
-                    third += _products(cells, cell + places[2], shared)
-                    fourth += _products(cells, cell + places[3], shared)
-            for lane, summed in enumerate((total(first), total(second), total(third), total(fourth))):
-                margins[y, places[lane]] = summed * unit + bias
+def _tile_margins(
+    grey: Sampling, colour: Sampling, width: int, height: int, cell_px: int, bank: _Bank
+) -> list[Float32_2D]:
+    rows, columns = height // cell_px, width // cell_px
+    colours = resampled(colour, columns, rows if colour.channels == 3 else 0)
+    cells = _aligned_words(normalised_cells(cell_histograms(resampled(grey, width, height), cell_px), cell_px, colours))
+    weights, all_margins = _aligned_words(bank.weights), []
+    for index in range(len(bank.shapes)):
+        shape = bank.shapes[index, 0], bank.shapes[index, 1]
+        margins = np.empty((max(rows - shape[0] + 1, 0), max(columns - shape[1] + 1, 0)), np.float32)
+        for y in range(len(margins)):
+            for x in range(0, margins.shape[1], _TOGETHER):
+                for lane, summed in enumerate(_sums(cells, y * columns + x, columns, weights, shape)):
+                    if x + lane < margins.shape[1]:
+                        margins[y, x + lane] = np.float32(summed) * bank.units[index] + bank.biases[index]
+        all_margins.append(margins)
+        weights = weights[shape[0] * shape[1] * CHANNELS :]
+    return all_margins
+
+
+@inlined
+def _aligned_words(values: Array) -> Int16_1D:
+    """With room at the end for the windows that overshoot the last row, which are scored but not kept."""
+    words = aligned_empty(values.size + _TOGETHER * CHANNELS, np.int16)
+    for at in range(0, values.size, CHANNELS):
+        store(words, at, load(values, at, CHANNELS))
+    return words
+
+
+@borrowing
+def _sums(cells: Int16_1D, first: int, pitch: int, weights: Int16_1D, shape: tuple[int, int]) -> tuple[int, ...]:
+    """For the `_TOGETHER` windows from cell `first` on."""
+    a = b = c = d = e = f = filled(np.int32(0), _HALF_CHANNELS)
+    for row in range(shape[0]):
+        for column in range(shape[1]):
+            cell, own = first + row * pitch + column, _widened(weights, row * shape[1] + column)
+            a, b = a + _products(cells, cell, own), b + _products(cells, cell + 1, own)
+            c, d = c + _products(cells, cell + 2, own), d + _products(cells, cell + 3, own)
+            e, f = e + _products(cells, cell + 4, own), f + _products(cells, cell + 5, own)
+    return total(a), total(b), total(c), total(d), total(e), total(f)
+
+
+@borrowing
+def _widened(values: Int16_1D, cell: int) -> Lanes:
+    return converted(load(values, cell * CHANNELS, CHANNELS), np.int32)
+
+
+@borrowing
+def _products(cells: Int16_1D, cell: int, weights: Lanes) -> Lanes:
+    """Written as products summed in pairs, which CPUs do in one instruction."""
+    products = _widened(cells, cell) * weights
+    return part(products, 0, 2) + part(products, 1, 2)

@@ -19,15 +19,13 @@ def fit_linear_svm(
     positives: Uint8_2D, negatives: Uint8_2D, cost: float, random: np.random.Generator
 ) -> tuple[Float32_1D, float]:
     """Weights and a bias that put positives above 1 and negatives below -1. `cost` is C."""
-    rows = np.concatenate([positives, negatives])
-    signs = np.repeat([1.0, -1.0], [len(positives), len(negatives)])
     centre = np.float32(0.5) * (_sampled_mean(positives) + _sampled_mean(negatives))
     bias_feature = max(1.0, float(np.linalg.norm(positives[0] - centre)) / 2)
-    weights, duals = np.zeros(rows.shape[1] + 1, np.float32), np.zeros(len(rows))
+    weights, duals = np.zeros(len(centre) + 1, np.float32), np.zeros(len(positives) + len(negatives))
+    problem = positives, negatives, centre, bias_feature, 0.5 / cost
     for _ in range(_MOST_PASSES):
         check_deadline()
-        problem = rows, centre, bias_feature, signs, 0.5 / cost
-        if _descend(*problem, random.permutation(len(rows)), duals, weights) < _TOLERANCE:
+        if _descend(*problem, random.permutation(len(duals)), duals, weights) < _TOLERANCE:
             break
         for _ in range(_PASSES_OVER_SUPPORT):
             _descend(*problem, random.permutation(np.flatnonzero(duals)), duals, weights)
@@ -40,30 +38,30 @@ def _sampled_mean(rows: Uint8_2D) -> Float32_1D:
 
 @kernel
 def _descend(
-    rows: Uint8_2D,
+    positives: Uint8_2D,
+    negatives: Uint8_2D,
     centre: Float32_1D,
     bias_feature: float,
-    signs: Float64_1D,
     ridge: float,
     order: Int64_1D,
     duals: Float64_1D,
     weights: Float32_1D,
 ) -> float:
-    """One pass over the rows in `order`. Returns the steepest slope that it met."""
+    """One pass over the rows in `order`, which counts positives first. Returns the steepest slope that it met."""
     steepest = 0.0
     for index in order:
-        row = rows[index]
+        sign, row = (1, positives[index]) if index < len(positives) else (-1, negatives[index - len(positives)])
         margin = length = np.float32(0)
         for column in range(len(row)):
             value = np.float32(row[column]) - centre[column]
             margin += weights[column] * value
             length += value * value
-        slope = signs[index] * (margin + weights[-1] * bias_feature) - 1 + ridge * duals[index]
+        slope = sign * (margin + weights[-1] * bias_feature) - 1 + ridge * duals[index]
         if slope < 0 or duals[index] > 0:
             steepest = max(steepest, abs(slope))
             change = max(-duals[index], -slope / (length + bias_feature**2 + ridge))
             duals[index] += change
-            step = np.float32(change * signs[index])
+            step = np.float32(change * sign)
             for column in range(len(row)):
                 weights[column] += step * (np.float32(row[column]) - centre[column])
             weights[-1] += step * bias_feature
