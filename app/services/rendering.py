@@ -12,6 +12,7 @@ from app.services.png import png
 from app.vision.core.arrays import Array, Uint8_3D
 from app.vision.core.geometry import Size
 from app.vision.core.records import Record
+from app.vision.core.table import json_of
 
 JSON, PNG = "application/json", "image/png"
 MEDIA_TYPES = {"json": JSON, "npz": "application/octet-stream", "csv": "text/csv"}
@@ -47,7 +48,7 @@ def encode(output: str, content: Any) -> bytes:
 
 def as_json(result: Record, size: Size | None) -> bytes:
     try:
-        body = result.model_dump_json().encode()
+        body = json_of(result)
     except PydanticSerializationError:
         result.model_dump()  # this way, a computed field's own error comes out, such as a limit
         raise

@@ -16,31 +16,31 @@ from app.vision.match.solids.alignment import Alignments
 
 
 def draw_edges(canvas: Uint8_3D, result: EdgeMap) -> None:
-    mask, x, y = result.mask.values, int(result.mask.origin.x), int(result.mask.origin.y)
+    mask, (x, y) = result.mask.values, result.mask.origin.pixel
     width_px = 1 + max(canvas.shape[:2]) // 1500  # a thinner line vanishes when the picture is fitted to a screen
     mask = cv2.dilate(mask, np.ones((width_px, width_px), np.uint8))
     canvas[y : y + mask.shape[0], x : x + mask.shape[1]][np.divmod(np.flatnonzero(mask != 0), mask.shape[1])] = GREEN
 
 
 def draw_lines(canvas: Uint8_3D, result: Lines) -> None:
-    for line in result.lines:
-        Pen(canvas).path([line.start, line.end])
+    Pen(canvas).paths(result.ends, origin=result.origin.pixel)
 
 
 def draw_circles(canvas: Uint8_3D, result: Circles) -> None:
-    for circle in result.circles:
-        Pen(canvas).circle(circle.center.x, circle.center.y, circle.radius)
-        Pen(canvas, weight=0.5).cross(circle.center.x, circle.center.y)
+    pen, centres = Pen(canvas), result.found[:, :2] + result.origin.pixel
+    for (x, y), radius in zip(centres.tolist(), result.found[:, 2].tolist(), strict=True):
+        pen.circle(x, y, radius)
+    Pen(canvas, weight=0.5).crosses(centres)
 
 
 def draw_blobs(canvas: Uint8_3D, result: Blobs) -> None:
-    for blob in result.blobs:
-        Pen(canvas, PALETTE[blob.polarity == "dark"]).circle(blob.center.x, blob.center.y, blob.radius)
+    light, dark = Pen(canvas, PALETTE[0]), Pen(canvas, PALETTE[1])
+    for x, y, radius, signed_score in result.found.tolist():
+        (light if signed_score > 0 else dark).circle(x + result.origin.x, y + result.origin.y, radius)
 
 
 def draw_corners(canvas: Uint8_3D, result: Corners) -> None:
-    for corner in result.corners:
-        Pen(canvas, weight=0.5).cross(corner.x, corner.y)
+    Pen(canvas, weight=0.5).crosses(result.found[:, :2] + result.origin.pixel)
 
 
 def draw_alignments(canvas: Uint8_3D, result: Alignments) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Uint8_3D
 from app.vision.core.geometry import Box, Point
+from app.vision.core.paths import Paths
 
 Colour = tuple[int, int, int]
 
@@ -17,6 +18,7 @@ PALETTE: tuple[Colour, ...] = (GREEN, (0, 176, 255), YELLOW, (255, 110, 220), (2
 _FRACTION_BITS = 4  # OpenCV draws between pixels when coordinates are in fixed point
 _FONT = cv2.FontFace("sans")
 _LONGEST_CAPTION = 60
+_ARMS = np.array([(-5, 0), (5, 0), (0, -5), (0, 5)])
 
 
 def colour_of(label: str) -> Colour:
@@ -34,6 +36,11 @@ class Pen:
         rows = points if isinstance(points, np.ndarray) else np.array([(point.x, point.y) for point in points])
         cv2.polylines(self.canvas, [_fixed(rows)], closed, self.colour, self._thickness, cv2.LINE_AA, _FRACTION_BITS)
 
+    def paths(self, paths: Iterable[Array], closed: bool = False, origin: tuple[int, int] = (0, 0)) -> None:
+        points, starts = Paths.of(list(paths))
+        fixed = Paths(_fixed(points + origin), starts).split()
+        cv2.polylines(self.canvas, fixed, closed, self.colour, self._thickness, cv2.LINE_AA, _FRACTION_BITS)
+
     def box(self, box: Box, caption: str = "") -> None:
         right, bottom = box.x + box.width - 1, box.y + box.height - 1
         self.path(np.array([(box.x, box.y), (right, box.y), (right, bottom), (box.x, bottom)]), closed=True)
@@ -45,8 +52,10 @@ class Pen:
         cv2.circle(self.canvas, centre, radius, self.colour, self._thickness, cv2.LINE_AA, _FRACTION_BITS)
 
     def cross(self, x: float, y: float) -> None:
-        for arm in np.eye(2) * 5 * self._unit_px:
-            self.path(np.add((x, y), [-arm, arm]))
+        self.crosses(np.array([(x, y)]))
+
+    def crosses(self, places: Array) -> None:
+        self.paths((places[:, None] + _ARMS * self._unit_px).reshape(-1, 2, 2))
 
     def caption(self, x: float, y: float, text: str) -> None:
         """A tag that stands on (x, y), moved into the canvas if it would stick out."""

@@ -59,7 +59,7 @@ def draw_regions(canvas: Uint8_3D, result: Segmentation) -> None:
 
 
 def _window(canvas: Uint8_3D, result: Segmentation) -> Uint8_3D:
-    x, y = int(result.image.origin.x), int(result.image.origin.y)
+    x, y = result.image.origin.pixel
     return canvas[y : y + result.runs.height, x : x + result.runs.width]
 
 

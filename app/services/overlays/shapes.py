@@ -1,6 +1,8 @@
 """Drawing silhouettes, their parts and their names, and listing their measurements."""
 
+import json
 from collections.abc import Iterator
+from typing import Any, get_args
 
 import cv2
 import numpy as np
@@ -11,7 +13,9 @@ from app.services.rendering import Scene
 from app.vision.classify.shapes.model import ShapeModel
 from app.vision.classify.shapes.scene import NamedShapes
 from app.vision.core.arrays import Uint8_3D
-from app.vision.describe.shapes.features import Shape, Shapes
+from app.vision.core.paths import Paths
+from app.vision.describe.shapes.features import Shapes
+from app.vision.describe.shapes.parts import PartType
 from app.vision.describe.shapes.structure import Structures
 
 _FONT = cv2.FontFace("sans")
@@ -20,22 +24,20 @@ _CELL_PX, _PICTURED_CLASSES, _PICTURED_EXAMPLES = 96, 100, 10
 
 
 def draw_shapes(canvas: Uint8_3D, result: Shapes) -> None:
-    pen, marker, origin = Pen(canvas, GREEN, 0.5), Pen(canvas, YELLOW, 0.5), (result.origin.x, result.origin.y)
-    for outline in result.found.outlines:
-        pen.path(outline + origin, closed=True)
-    for row in range(min(result.found.total, _MOST_CAPTIONS)):
-        marker.cross(*(result.found.centroids[row] + origin))
-        left, top = result.found.boxes[row, :2] + origin
-        pen.caption(left, top, str(row + 1))
+    pen, found, origin = Pen(canvas, GREEN, 0.5), result.found, result.image.origin.pixel
+    pen.paths(found.outlines, closed=True, origin=origin)
+    Pen(canvas, YELLOW, 0.5).crosses(found.centroids[:_MOST_CAPTIONS] + origin)
+    for number, (left, top) in enumerate((found.boxes[:_MOST_CAPTIONS, :2] + origin).tolist(), 1):
+        pen.caption(left, top, str(number))
 
 
 def shape_rows(result: Shapes, _: Scene) -> list[list[object]]:
     """A column for each of a shape's numbers, named as `centroid_x` is. Outlines are left out."""
-    rows = [dict(_columns(shape)) for shape in result.shapes]
+    rows = [dict(_columns(shape)) for shape in json.loads(result.shapes.json())]
     return [list(rows[0]) if rows else ["id"], *(list(row.values()) for row in rows)]
 
 
-def _columns(shape: Shape) -> Iterator[tuple[str, object]]:
+def _columns(shape: dict[str, Any]) -> Iterator[tuple[str, object]]:
     for name, value in shape.items():
         if name == "concavities":
             yield name, len(shape["concavities"])
@@ -48,11 +50,13 @@ def _columns(shape: Shape) -> Iterator[tuple[str, object]]:
 
 
 def draw_structures(canvas: Uint8_3D, result: Structures) -> None:
-    parts = [part for shape in result.shapes for part in shape.parts]
-    for part in parts:
-        Pen(canvas, colour_of(part.type)).path(part.polygon, closed=True)
-    for part in parts[:_MOST_CAPTIONS]:
-        Pen(canvas, colour_of(part.type)).caption(part.centroid.x, part.centroid.y, f"{part.id} {part.type}")
+    pieces = [numbered for pieces, _ in result.splits for numbered in enumerate(pieces, 1)]
+    for name in get_args(PartType):
+        polygons = Paths.of([piece.polygon for _, piece in pieces if piece.type == name]).simplified(0.5)
+        Pen(canvas, colour_of(name)).paths(polygons.split(), closed=True, origin=result.origin.pixel)
+    for number, piece in pieces[:_MOST_CAPTIONS]:
+        x, y = np.add(piece.centroid, result.origin.pixel)
+        Pen(canvas, colour_of(piece.type)).caption(x, y, f"{number} {piece.type}")
 
 
 def draw_named_shapes(canvas: Uint8_3D, result: NamedShapes) -> None:

@@ -5,7 +5,6 @@ the same at any smoothing.
 """
 
 import math
-from itertools import pairwise
 from typing import Annotated, NamedTuple
 
 import cv2
@@ -14,6 +13,7 @@ from pydantic import Field
 
 from app.vision.core.arrays import Array, Float64_1D, Int16_2D, Int32_1D, Int32_2D, Int64_1D, Uint8_1D, Uint8_2D
 from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.paths import Paths
 from app.vision.core.ridges import ridge_mask
 
 Contrast = Annotated[
@@ -46,6 +46,12 @@ class Slopes(NamedTuple):
     gain: float
     """Its length on an edge whose contrast is 1."""
 
+    def contrasts_at(self, pixels: Int32_2D) -> Array:
+        """For rows of x and y."""
+        places = pixels[:, 1] * self.dx.shape[1] + pixels[:, 0]
+        dx, dy = self.dx.take(places).astype(np.float32), self.dy.take(places).astype(np.float32)
+        return np.asarray(np.sqrt(dx * dx + dy * dy) / self.gain)
+
 
 class Edges(NamedTuple):
     mask: Uint8_2D
@@ -53,16 +59,6 @@ class Edges(NamedTuple):
     slopes: Slopes
     contrast: float
     """The high threshold that was used."""
-
-
-class Chains(NamedTuple):
-    """Chain `i` is `points[starts[i] : starts[i + 1]]`: rows of x and y, each a neighbour of the one before."""
-
-    points: Int32_2D
-    starts: Int32_1D
-
-    def split(self) -> list[Int32_2D]:
-        return [self.points[start:end] for start, end in pairwise(self.starts.tolist())]
 
 
 def canny(grey: Uint8_2D, sigma_px: float = 1, contrast: float | None = None, weak_share: float = 0.5) -> Edges:
@@ -120,13 +116,13 @@ def _pixel_noise(grey: Uint8_2D, rows: Array, columns: Array) -> float:
     return float(np.sort(np.abs(twist))[len(twist) // 2]) / (2 * 0.6745)
 
 
-def link(mask: Uint8_2D, min_length: int = 1) -> Chains:
+def link(mask: Uint8_2D, min_length: int = 1) -> Paths:
     """Put each edge pixel in one chain, and drop chains of under `min_length` pixels. A branch starts a new chain."""
     unvisited = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
     seeds = np.flatnonzero(unvisited != 0)
     points, starts = np.empty((len(seeds), 2), np.int32), np.zeros(len(seeds) // min_length + 1, np.int32)
     count = _link(unvisited.ravel(), unvisited.shape[1], seeds, min_length, points, starts)
-    return Chains(points[: starts[count]], starts[: count + 1])
+    return Paths(points[: starts[count]], starts[: count + 1])
 
 
 @kernel

@@ -22,9 +22,13 @@ class Point(Record):
     x: float
     y: float
 
+    @property
+    def pixel(self) -> tuple[int, int]:
+        return round(self.x), round(self.y)
+
     def mapped(self, frame: Frame) -> Self:
-        x, y = mapped_points(np.array([self.x, self.y]), frame)
-        return type(self)(x=x, y=y)
+        x, y = ((at + 0.5) * frame.scale - 0.5 for at in (self.x, self.y))
+        return type(self)(x=x + frame.x, y=y + frame.y)
 
 
 class Box(Record):

@@ -15,7 +15,7 @@ MOST_RUNS = 30_000_000
 
 
 class Runs(NamedTuple):
-    """A label image as runs of pixels, in reading order and none longer than its row. Label 0 is background."""
+    """A label image as runs of pixels, in reading order, each as long as its row allows. Label 0 is background."""
 
     starts: Int32_1D
     """Each run's first pixel, as `y * width + x`, and then the number of pixels."""
@@ -38,43 +38,44 @@ class Runs(NamedTuple):
         starts = np.flatnonzero(begins)
         return cls(starts.astype(np.int32), flat[starts[:-1]].astype(np.int32), width, height)
 
+    @property
+    def highest(self) -> int:
+        """The highest label."""
+        return int(self.labels.max())
+
     def relabelled(self, table: Array) -> "Runs":
         """With `table[label]` for each label."""
-        return self._replace(labels=table.astype(np.int32).take(self.labels))
+        starts, labels = np.empty_like(self.starts), table.astype(np.int32).take(self.labels)
+        count = _join_equal(self._replace(labels=labels), starts)
+        return Runs(starts[: count + 1], labels[:count], self.width, self.height)
 
     def painted(self, table: Array | None = None) -> Array:
         """The image of the labels, or of `table[label]`, which may be a colour."""
         values = self.labels if table is None else table.take(self.labels, axis=0)
-        return np.repeat(values, np.diff(self.starts), axis=0).reshape(self.height, self.width, *values.shape[1:])
+        lengths = self.starts[1:] - self.starts[:-1]
+        return values.repeat(lengths, axis=0).reshape(self.height, self.width, *values.shape[1:])
 
     def areas(self) -> Int64_1D:
         """The number of pixels with each label, from 0 to the highest."""
-        return _areas(self, int(self.labels.max()))
-
-    def frame_lengths(self) -> Array:
-        """For each run, how many of its pixels' sides lie on the image's frame."""
-        y, x = np.divmod(self.starts, self.width)
-        rows = (y[:-1] == 0).astype(np.int32) + (y[:-1] == self.height - 1)
-        return np.asarray(rows * np.diff(self.starts) + (x[:-1] == 0) + (x[1:] == 0))
+        return _areas(self, self.highest)
 
     def pieces(self, diagonal: bool = True) -> "Runs":
         """With a label for each connected piece of each region, from 1 in reading order."""
         return self._replace(labels=_connect(self, int(diagonal)))
 
-    def first_runs(self) -> Int64_1D:
-        """Of `pieces`: the first run of piece 1, of piece 2, and so on."""
-        return np.flatnonzero(np.diff(np.maximum.accumulate(self.labels), prepend=0))
+    def gaps(self) -> "Runs":
+        """The same runs, with a label for each piece of the background."""
+        return self._replace(labels=(self.labels == 0).astype(np.int32)).pieces(diagonal=False)
 
-    def largest_first(self) -> "Runs":
-        """With the labels numbered from 1 by falling area, and none unused."""
+    def largest_first(self, least_px: float = 1, most_px: float | None = None, limit: int | None = None) -> "Runs":
+        """With the labels numbered from 1 by falling area. Those outside the bounds or the limit become background."""
         areas = self.areas()
+        areas[0] = 0
+        wanted = np.flatnonzero((areas >= least_px) & (areas <= (most_px or np.inf)))
+        order = wanted[(-areas[wanted]).argsort(kind="stable")[:limit]]
         table = np.zeros(len(areas), np.int32)
-        table[1 + np.argsort(-areas[1:], kind="stable")] = np.arange(1, len(areas))
+        table[order] = np.arange(1, len(order) + 1)
         return self.relabelled(table)
-
-    def up_to(self, last_label: int) -> "Runs":
-        """With higher labels as background."""
-        return self._replace(labels=np.where(self.labels <= last_label, self.labels, 0))
 
 
 class Extents(NamedTuple):
@@ -83,13 +84,19 @@ class Extents(NamedTuple):
     areas: Int64_1D
     boxes: Float64_2D
     centroids: Float64_2D
+    first_runs: Int64_1D
+    frame_lengths: Int64_1D
+    """How many of its pixels' sides lie on the image's frame."""
 
 
 def extents(runs: Runs) -> Extents:
     """Of regions whose labels run from 1 with none unused."""
-    areas = runs.areas()[1:]
-    sums, least, most = np.hsplit(_coordinate_sums_and_bounds(runs, len(areas)), 3)
-    return Extents(areas, np.hstack([least, most - least + 1]), sums / areas[:, None])
+    count = runs.highest
+    found = Extents(
+        np.zeros(count, np.int64), np.empty((count, 4)), np.zeros((count, 2)), *np.zeros((2, count), np.int64)
+    )
+    _measure(runs, found)
+    return found
 
 
 def mean_colours(runs: Runs, image: Pixels) -> Float64_2D:
@@ -100,10 +107,10 @@ def mean_colours(runs: Runs, image: Pixels) -> Float64_2D:
 
 def holes_filled(mask: Runs, max_area_px: float) -> Runs:
     """A mask of 0 and 1, with the small pieces of background that don't reach the frame filled in."""
-    gaps = mask._replace(labels=(mask.labels == 0).astype(np.int32)).pieces(diagonal=False)
-    filled = gaps.areas() <= max_area_px
-    filled[gaps.labels[gaps.frame_lengths() > 0]] = False
-    filled[0] = True
+    gaps = mask.gaps()
+    found = extents(gaps)
+    filled = np.ones(len(found.areas) + 1, np.bool)
+    filled[1:] = (found.areas <= max_area_px) & (found.frame_lengths == 0)
     return gaps.relabelled(filled)
 
 
@@ -135,8 +142,6 @@ def _connect(runs: Runs, reach: int) -> Int32_1D:
             row_start += width
         if labels[run] == 0:
             continue
-        if starts[run] > row_start and labels[run - 1] == labels[run]:
-            parents[run] = parents[run - 1]
         low = max(starts[run] - reach, row_start) - width
         high = min(starts[run + 1] + reach, row_start + width) - width
         while starts[above + 1] <= low:
@@ -168,21 +173,40 @@ def _areas(runs: Runs, count: int) -> Int64_1D:
 
 
 @kernel
-def _coordinate_sums_and_bounds(runs: Runs, count: int) -> Float64_2D:
-    """For each region, the sum, the least and the most of x and y."""
-    table = np.zeros((count, 6), np.float64)
-    for region in range(count):
-        table[region, 2], table[region, 3] = runs.width, runs.height
+def _join_equal(runs: Runs, starts: Int32_1D) -> int:
+    """Move the labels of the joined runs to the front, fill `starts` to match, and give their number."""
+    count = next_row = before = 0
     for run in range(len(runs.labels)):
+        start, label = runs.starts[run], runs.labels[run]
+        starts[np.uint64(count)], runs.labels[np.uint64(count)] = start, label
+        count += (start == next_row) | (label != before)
+        next_row, before = next_row + runs.width * (start == next_row), label
+    starts[count] = runs.starts[-1]
+    return count
+
+
+@kernel
+def _measure(runs: Runs, found: Extents) -> None:
+    areas, boxes, centroids, first_runs, frame_lengths = found
+    y = 0
+    for run in range(len(runs.labels)):
+        y += runs.starts[run] == (y + 1) * runs.width
         if runs.labels[run]:
-            row = table[runs.labels[run] - 1]
-            y, x = divmod(runs.starts[run], runs.width)
-            length = runs.starts[run + 1] - runs.starts[run]
-            row[0] += length * (x + (length - 1) / 2)
-            row[1] += length * y
-            row[2], row[3] = min(row[2], x), min(row[3], y)
-            row[4], row[5] = max(row[4], x + length - 1), y
-    return table
+            region = np.uint64(runs.labels[run] - 1)
+            x, length = runs.starts[run] - y * runs.width, runs.starts[run + 1] - runs.starts[run]
+            if not areas[region]:
+                first_runs[region], boxes[region, 0], boxes[region, 1], boxes[region, 2] = run, x, y, x
+            areas[region] += length
+            centroids[region, 0] += length * (x + (length - 1) / 2)
+            centroids[region, 1] += length * y
+            boxes[region, 0], boxes[region, 2] = min(boxes[region, 0], x), max(boxes[region, 2], x + length)
+            boxes[region, 3] = y + 1
+            frame_lengths[region] += length * ((y == 0) + (y == runs.height - 1)) + (x == 0)
+            frame_lengths[region] += x + length == runs.width
+    for row in range(len(areas)):
+        for axis in range(2):
+            centroids[row, axis] /= areas[row]
+            boxes[row, 2 + axis] -= boxes[row, axis]
 
 
 @kernel

@@ -17,11 +17,20 @@ Score = Annotated[
 ]
 
 
-class Raster(Record):
+Hidden = Field(exclude=True)
+"""Marks a field that only pictures and npz files use: `labels: Annotated[Raster, Hidden]`."""
+
+
+class Located(Record):
+    """A result that holds its coordinates in arrays. They count from `origin`, which a `roi` moves."""
+
+    origin: Annotated[Point, Hidden] = Point(x=0, y=0)
+
+
+class Raster(Located):
     """A value for each pixel that was searched, such as labels or a mask. It stays out of JSON: see `Hidden`."""
 
     values: SkipJsonSchema[InstanceOf[np.ndarray]]
-    origin: Point = Point(x=0, y=0)
 
     def placed(self, size: Size) -> Array:
         """The values where they belong in the whole image, with zeros outside the region of interest."""
@@ -29,10 +38,6 @@ class Raster(Record):
         if (width, height) == (size.width, size.height):
             return self.values
         whole = np.zeros((size.height, size.width, *self.values.shape[2:]), self.values.dtype)
-        x, y = int(self.origin.x), int(self.origin.y)
+        x, y = self.origin.pixel
         whole[y : y + height, x : x + width] = self.values
         return whole
-
-
-Hidden = Field(exclude=True)
-"""Marks a field that only pictures and npz files use: `labels: Annotated[Raster, Hidden]`."""

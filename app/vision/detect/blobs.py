@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from app.vision.core.arrays import Bool_1D, Float32_2D, Float32_3D, Float64_2D, Uint8_2D
 from app.vision.core.cpu import check_deadline
@@ -15,9 +15,10 @@ from app.vision.core.geometry import Point
 from app.vision.core.kernel import kernel
 from app.vision.core.large_images import reduced, reduction
 from app.vision.core.options import Limit, Options
-from app.vision.core.records import Frame, Record
-from app.vision.core.results import Score
+from app.vision.core.records import Record
+from app.vision.core.results import Hidden, Located, Score
 from app.vision.core.suppression import suppress
+from app.vision.core.table import Column, Rounded, Table, Words, named
 
 _LAYERS = 3  # to an octave
 _STEP = 2 ** (1 / _LAYERS)
@@ -53,12 +54,22 @@ class Blob(Record):
     score: Score
     """The contrast of a disc that is as strong, where 1 is black to white."""
 
-    def mapped(self, frame: Frame) -> Self:
-        return super().mapped(frame).model_copy(update={"radius": self.radius * frame.scale})
 
+class Blobs(Located):
+    found: Annotated[Float64_2D, Hidden]
+    """Rows of x, y, radius and score, which is negative for a dark blob."""
 
-class Blobs(Record):
-    blobs: list[Blob]
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def blobs(self) -> Table[Blob]:
+        """Best first."""
+        columns: dict[str, Column] = {
+            "center": named("xy", self.found[:, :2] + self.origin.pixel),
+            "radius": self.found[:, 2],
+            "polarity": Words(("dark", "light"), (self.found[:, 3] > 0).astype(int)),
+            "score": np.minimum(np.abs(self.found[:, 3]), 1),
+        }
+        return Table(Blob, Rounded(columns, 3))
 
 
 def detect_blobs(image: Uint8_2D, options: BlobOptions) -> Blobs:
@@ -72,13 +83,7 @@ def detect_blobs(image: Uint8_2D, options: BlobOptions) -> Blobs:
     count = min(np.count_nonzero(scores >= threshold), 500 + 10 * options.limit, _MOST_CANDIDATES)
     found = found[np.argsort(-scores, kind="stable")[:count]]
     boxes = np.hstack([found[:, :2] - found[:, 2:3], 2 * found[:, [2, 2]]])
-    found = found[suppress(boxes, np.abs(found[:, 3]), options.max_overlap)[: options.limit]]
-    return Blobs(
-        blobs=[
-            Blob(center=Point(x=x, y=y), radius=radius, polarity="light" if signed > 0 else "dark", score=abs(signed))
-            for x, y, radius, signed in found.round(3).tolist()
-        ]
-    )
+    return Blobs(found=found[suppress(boxes, np.abs(found[:, 3]), options.max_overlap)[: options.limit]])
 
 
 def _extrema(image: Uint8_2D, min_radius_px: float, max_radius_px: float, options: BlobOptions) -> Iterator[Float64_2D]:

@@ -1,9 +1,9 @@
 """Circles."""
 
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from app.vision.core.arrays import Float32_2D, Float64_2D, Uint8_2D
 from app.vision.core.cpu import spread
@@ -13,7 +13,8 @@ from app.vision.core.kernel import kernel
 from app.vision.core.large_images import reduced, reduction
 from app.vision.core.options import Limit, Options, Threshold
 from app.vision.core.records import Frame, Record
-from app.vision.core.results import Hidden, Score
+from app.vision.core.results import Hidden, Located, Score
+from app.vision.core.table import Rounded, Table, named
 from app.vision.detect.circle_voting import circles_in
 
 _ENOUGH_SIDE_PX, _ENOUGH_RADIUS_PX = 1000, 5
@@ -38,13 +39,18 @@ class Circle(Record):
     score: Score
     """The share of it that lies on edges, counting 6 pixels more against it so that tiny circles must be whole."""
 
-    def mapped(self, frame: Frame) -> Self:
-        return super().mapped(frame).model_copy(update={"radius": self.radius * frame.scale})
 
-
-class Circles(Record):
-    circles: list[Circle]
+class Circles(Located):
+    found: Annotated[Float64_2D, Hidden]
+    """Rows of x, y, radius and score."""
     accumulator: Annotated[Float32_2D, Hidden]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def circles(self) -> Table[Circle]:
+        """Best first."""
+        centres, (radii, scores) = self.found[:, :2] + self.origin.pixel, self.found[:, 2:].T
+        return Table(Circle, Rounded({"center": named("xy", centres), "radius": radii, "score": scores}, 3))
 
 
 def detect_circles(image: Uint8_2D, options: CircleOptions) -> Circles:
@@ -70,11 +76,7 @@ def detect_circles(image: Uint8_2D, options: CircleOptions) -> Circles:
 
     found, votes = zip(*spread(search, levels), strict=True)
     circles = np.concatenate(found)[:_MOST_CANDIDATES]
-    circles = _best_first(circles[: _merge_repeats(circles)])[: options.limit].round(3)
-    return Circles(
-        circles=[Circle(center=Point(x=x, y=y), radius=radius, score=score) for x, y, radius, score, _ in circles],
-        accumulator=votes[0],
-    )
+    return Circles(found=_best_first(circles[: _merge_repeats(circles)])[: options.limit, :4], accumulator=votes[0])
 
 
 def _best_first(circles: Float64_2D) -> Float64_2D:

@@ -1,14 +1,17 @@
 """Corners."""
 
-from pydantic import Field
+from typing import Annotated
 
-from app.vision.core.arrays import Uint8_2D
+import numpy as np
+from pydantic import Field, computed_field
+
+from app.vision.core.arrays import Float64_2D, Uint8_2D
 from app.vision.core.corner_measures import WINDOW_PX
 from app.vision.core.corners import Operator, find_corners
-from app.vision.core.geometry import Point
 from app.vision.core.options import Limit, Options
-from app.vision.core.records import Frame, Record
-from app.vision.core.results import Score
+from app.vision.core.records import Record
+from app.vision.core.results import Hidden, Located, Score
+from app.vision.core.table import Rounded, Table, named
 
 
 class CornerOptions(Options):
@@ -29,12 +32,15 @@ class Corner(Record):
     score: Score
     """The contrast of a square corner that is as strong, where 1 is black to white."""
 
-    def mapped(self, frame: Frame) -> "Corner":
-        return self.model_copy(update=dict(Point(x=self.x, y=self.y).mapped(frame)))
 
+class Corners(Located):
+    found: Annotated[Float64_2D, Hidden]
 
-class Corners(Record):
-    corners: list[Corner]
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def corners(self) -> Table[Corner]:
+        """Best first."""
+        return Table(Corner, Rounded(named(Corner.model_fields, np.add(self.found, (*self.origin.pixel, 0))), 3))
 
 
 def detect_corners(image: Uint8_2D, options: CornerOptions) -> Corners:
@@ -42,5 +48,4 @@ def detect_corners(image: Uint8_2D, options: CornerOptions) -> Corners:
     found = find_corners(
         image, options.limit, options.operator, options.threshold, options.window, options.min_distance
     )
-    corners = [{"x": x, "y": y, "score": score} for x, y, score in found.round(3).tolist()]
-    return Corners.model_validate({"corners": corners})
+    return Corners(found=found)

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import cv2
 import numpy as np
-from pydantic import Field, InstanceOf, SkipValidation, computed_field
+from pydantic import Field, InstanceOf, computed_field
 
-from app.vision.core.arrays import Float32_2D, Int32_2D, Uint8_2D
+from app.vision.core.arrays import Float32_2D, Uint8_2D
 from app.vision.core.edges import (
     PREWITT,
     SOBEL,
@@ -19,11 +19,12 @@ from app.vision.core.edges import (
     smoothed_slopes,
 )
 from app.vision.core.options import Limit, Options
-from app.vision.core.outlines import Vertex, as_vertices
+from app.vision.core.paths import Paths, Vertex
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Raster, Score
+from app.vision.core.table import Column, Table
 
-_MOST_POINTS, _LONGEST_PIECE = 200_000, 10_000
+_MOST_POINTS = 200_000
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -41,7 +42,7 @@ class EdgeOptions(Options):
 
 
 class Chain(Record):
-    points: SkipValidation[list[Vertex]]
+    points: list[Vertex]
     length: int
     """In edge pixels."""
     closed: bool
@@ -59,25 +60,23 @@ class EdgeMap(Record):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def chains(self) -> list[Chain]:
+    def chains(self) -> Table[Chain]:
         """Runs of neighbouring edge pixels. A branch starts a new one. The list stops short of 200,000 points."""
-        pixels, starts = link(self.mask.values, self.options.min_length)
-        places = pixels[:, 1] * self.mask.values.shape[1] + pixels[:, 0]
-        dx, dy = (slope.take(places).astype(np.float32) for slope in self.slopes[:2])
-        sums = np.add.reduceat(np.sqrt(dx * dx + dy * dy), starts[:-1]) / self.slopes.gain
-        best = np.argsort(-sums, kind="stable")[: self.options.limit]
-        firsts, ends = starts[best], starts[best + 1]
-        are_closed = ((np.abs(pixels[firsts] - pixels[ends - 1]) <= 1).all(axis=1) & (ends - firsts > 3)).tolist()
-        paths = [
-            _simplified(pixels[first:end], self.options.tolerance, closed)
-            for first, end, closed in zip(firsts.tolist(), ends.tolist(), are_closed, strict=True)
-        ]
-        paths = paths[: np.count_nonzero(np.cumsum([len(path) for path in paths]) <= _MOST_POINTS)]
-        scores = (sums[best].astype(float) / (sums[best] + 10_000)).round(4).tolist()
-        rows = zip(as_vertices(paths, self.mask.origin), (ends - firsts).tolist(), are_closed, scores, strict=False)
-        return [
-            Chain(points=points, length=length, closed=closed, score=score) for points, length, closed, score in rows
-        ]
+        chains = link(self.mask.values, self.options.min_length)
+        sums = chains.sums(self.slopes.contrasts_at(chains.points))
+        best = (-sums).argsort(kind="stable")[: self.options.limit]
+        chains = chains.chosen(best)
+        gaps = chains.points[chains.starts[:-1]] - chains.points[chains.starts[1:] - 1]
+        are_closed = (np.abs(gaps).max(axis=1) <= 1) & (chains.sizes > 3)
+        points, starts = chains.simplified(self.options.tolerance, are_closed)
+        count = starts.searchsorted(_MOST_POINTS, side="right") - 1
+        columns: dict[str, Column] = {
+            "points": Paths(points[: starts[count]], starts[: count + 1]).column(self.mask.origin),
+            "length": chains.sizes[:count],
+            "closed": are_closed[:count],
+            "score": (sums / (sums + 10_000))[best[:count]],
+        }
+        return Table(Chain, columns)
 
     def strength(self) -> Raster:
         """Every pixel's contrast, before thinning and thresholds."""
@@ -120,13 +119,3 @@ def _zero_crossings(image: Uint8_2D, sigma_px: float) -> Uint8_2D:
     smooth = cv2.GaussianBlur(image.astype(np.float32), (0, 0), sigma_px) if sigma_px else image
     is_light_side = (cv2.Laplacian(smooth, cv2.CV_32F) < 0).view(np.uint8)
     return np.asarray((cv2.dilate(is_light_side, _CROSS) - is_light_side) * 255)
-
-
-def _simplified(chain: Int32_2D, tolerance_px: float, closed: bool) -> Int32_2D:
-    """Douglas and Peucker's method, whose time can grow with the square of the length, so long chains go in pieces."""
-    if not tolerance_px:
-        return chain
-    if len(chain) <= _LONGEST_PIECE:
-        return cv2.approxPolyDP(chain, tolerance_px, closed).reshape(-1, 2)
-    pieces = np.array_split(chain, len(chain) // _LONGEST_PIECE + 1)
-    return np.concatenate([cv2.approxPolyDP(piece, tolerance_px, False).reshape(-1, 2) for piece in pieces])

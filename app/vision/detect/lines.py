@@ -1,10 +1,10 @@
 """Straight lines."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from app.vision.core.arrays import Float64_1D, Float64_2D, Float64_3D, Int32_2D, Uint8_2D
 from app.vision.core.edgels import edgels_of
@@ -15,7 +15,8 @@ from app.vision.core.kernel import kernel
 from app.vision.core.large_images import reduced, reduction
 from app.vision.core.options import Limit, Options, Threshold
 from app.vision.core.records import Frame, Record
-from app.vision.core.results import Hidden, Score
+from app.vision.core.results import Hidden, Located, Score
+from app.vision.core.table import Column, Rounded, Table, named
 from app.vision.detect.line_voting import DIRECTION_ERROR_DEG, line_votes, segments
 
 _ENOUGH_SIDE_PX, _ENOUGH_LENGTH_PX = 800, 20
@@ -46,13 +47,26 @@ class Line(Record):
     score: Score
     """The share of it that lies on edges, counting 10 pixels more against it so that long lines come first."""
 
-    def mapped(self, frame: Frame) -> Self:
-        return super().mapped(frame).model_copy(update={"length": self.length * frame.scale})
 
-
-class Lines(Record):
-    lines: list[Line]
+class Lines(Located):
+    ends: Annotated[Float64_3D, Hidden]
+    scores: Annotated[Float64_1D, Hidden]
     accumulator: Annotated[Int32_2D, Hidden]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def lines(self) -> Table[Line]:
+        """Best first."""
+        start, end = (self.ends + self.origin.pixel).transpose(1, 0, 2)
+        across, down = (end - start).T
+        columns: dict[str, Column] = {
+            "start": named("xy", start),
+            "end": named("xy", end),
+            "length": np.hypot(across, down),
+            "angle": np.degrees(np.arctan2(-down, across)),
+            "score": self.scores,
+        }
+        return Table(Line, Rounded(columns, 3))
 
 
 def detect_lines(image: Uint8_2D, options: LineOptions) -> Lines:
@@ -75,27 +89,10 @@ def detect_lines(image: Uint8_2D, options: LineOptions) -> Lines:
     found = np.column_stack([found[best, :4], scores[best]])
     found = found[: _join_sides(found)][: options.limit]
     ends = mapped_points(found[:, :4].reshape(-1, 2, 2), Frame(scale=factor)).round(2)
-    return Lines(lines=_lines(ends, found[:, 4]), accumulator=votes)
-
-
-def _lines(ends: Float64_3D, scores: Float64_1D) -> list[Line]:
     across, down = (ends[:, 1] - ends[:, 0]).T
     is_backward = (across < 0) | (across == 0) & (down > 0)
     ends[is_backward] = ends[is_backward, ::-1]
-    across, down = (ends[:, 1] - ends[:, 0]).T
-    measures = np.column_stack([np.hypot(across, down), np.degrees(np.arctan2(-down, across)), scores]).round(3) + 0
-    return [
-        Line.model_validate(
-            {
-                "start": {"x": x, "y": y},
-                "end": {"x": end_x, "y": end_y},
-                "length": length,
-                "angle": angle,
-                "score": score,
-            }
-        )
-        for x, y, end_x, end_y, length, angle, score in np.hstack([ends.reshape(-1, 4), measures]).tolist()
-    ]
+    return Lines(ends=ends, scores=found[:, 4], accumulator=votes)
 
 
 @kernel

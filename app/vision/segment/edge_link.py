@@ -8,7 +8,7 @@ from app.vision.core.arrays import Int32_1D, Int32_2D, Pixels, Uint8_2D, Uint8_3
 from app.vision.core.edges import Contrast, canny, link
 from app.vision.core.images import as_grey
 from app.vision.core.kernel import kernel
-from app.vision.core.regions import Runs
+from app.vision.core.regions import Runs, extents
 from app.vision.segment.adjacency import Graph, finished, region_graph, single_nodes, touching_pixels
 from app.vision.segment.result import Segmentation, SegmentOptions
 from app.vision.segment.scale import MinArea, Scales, WorkingMegapixels
@@ -33,14 +33,15 @@ def segment_edge_link(image: Pixels, options: EdgeLinkOptions) -> Segmentation:
     scales = Scales(image, options.working_megapixels)
     edges = _closed(canny(as_grey(scales.small), options.sigma, options.contrast).mask, options.max_gap)
     faces = Runs.of(edges == 0).pieces(diagonal=False)
-    first_pixels = np.append(0, faces.starts[faces.first_runs()]).astype(np.int32)
+    first_pixels = np.append(0, faces.starts[extents(faces).first_runs]).astype(np.int32)
     nodes = np.where(edges, single_nodes(edges.size).reshape(edges.shape), faces.painted(first_pixels))
 
     # Each edge pixel is a region of its own, so it is absorbed by the side that it looks like.
     min_area_px = max(2, options.min_area or _MIN_AREA_SHARE * scales.area_px)
     runs = finished(scales, _colour_graph(nodes, scales.small), nodes.ravel(), min_area_px)
-    background = np.bincount(runs.labels, runs.frame_lengths()).argmax()
-    return Segmentation.of(runs._replace(labels=runs.labels * (runs.labels != background)), image, options)
+    labels = np.arange(runs.highest + 1)
+    labels[1 + extents(runs).frame_lengths.argmax()] = 0
+    return Segmentation.of(runs.relabelled(labels).largest_first(), image, options)
 
 
 def _colour_graph(nodes: Int32_2D, rgb: Uint8_3D) -> Graph:

@@ -62,7 +62,7 @@ def segment_regions(image: Pixels, options: RegionsOptions) -> Segmentation:
     runs = without_specks(
         scales.enlarged(parents.take(labels)), max(regions.least_share, 0.25 / _SUPERPIXELS) * scales.area_px
     )
-    return Segmentation.of(runs, image, options)
+    return Segmentation.of(runs.largest_first(), image, options)
 
 
 @borrowing

@@ -139,7 +139,7 @@ def _without_crumbs(pieces: Runs, inside: Uint8_2D) -> Runs:
     strokes = Runs.of(inside)
     marked = strokes.starts[:-1][strokes.labels > 0]
     is_kept[pieces.labels[np.searchsorted(pieces.starts, marked, side="right") - 1]] = True
-    return pieces.relabelled(np.arange(len(areas)) * is_kept)
+    return pieces.relabelled(np.arange(len(areas)) * is_kept).largest_first()
 
 
 def _cut(rgb: Uint8_3D, free: Int64_1D, mixtures: Mixtures, smoothness: float, chosen: Uint8_2D) -> None:

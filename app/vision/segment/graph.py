@@ -36,7 +36,7 @@ def segment_graph(image: Pixels, options: GraphOptions) -> Segmentation:
     parents = single_nodes(colours.size // 3)
     _merge_weak_borders(graph, parents, options.scale, options.min_contrast)
     runs = finished(scales, graph, parents, options.min_area or _MIN_AREA_SHARE * scales.area_px)
-    return Segmentation.of(runs, image, options)
+    return Segmentation.of(runs.largest_first(), image, options)
 
 
 @kernel

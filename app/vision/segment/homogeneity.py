@@ -56,7 +56,7 @@ def _merged(image: Pixels, options: MergeOptions, from_quadtree: bool) -> Segmen
     graph = pixel_graph(scales.small.astype(np.float32), False)
     _merge_alike(graph, parents, statistics, test, tolerance)
     runs = finished(scales, graph, parents, options.min_area or _MIN_AREA_SHARE * scales.area_px)
-    return Segmentation.of(runs, image, options)
+    return Segmentation.of(runs.largest_first(), image, options)
 
 
 @kernel

@@ -91,7 +91,7 @@ def segment_kmeans(image: Pixels, options: KmeansOptions) -> Quantised:
 
     spread(assign, range(0, count, _BAND_PX))
     runs = Runs.of(labels.reshape(image.shape[:2]))
-    return Quantised.of(runs.relabelled(np.arange(1, 257)), image, options)
+    return Quantised.of(runs.relabelled(np.arange(1, 257)).largest_first(), image, options, is_scattered=True)
 
 
 def _histogram(colours: Uint8_2D, least_cells: int) -> tuple[Array, Array]:

@@ -2,18 +2,19 @@
 
 from typing import Annotated, Any, Self
 
-import cv2
 import numpy as np
-from pydantic import Field, InstanceOf, SkipValidation, computed_field
+from pydantic import Field, InstanceOf, computed_field
 
 from app.vision.core.arrays import Array, Pixels, Uint8_2D
 from app.vision.core.errors import LimitError
 from app.vision.core.geometry import Box, Point
 from app.vision.core.options import Limit, Options
-from app.vision.core.outlines import Vertex, as_vertices, outlines
+from app.vision.core.outlines import outlines
+from app.vision.core.paths import Paths, Vertex
 from app.vision.core.records import Record
 from app.vision.core.regions import Runs, extents, mean_colours
 from app.vision.core.results import Hidden, Raster
+from app.vision.core.table import Column, Rounded, Table, named
 
 MOST_VERTICES = 2_000_000
 
@@ -33,7 +34,7 @@ class Region(Record):
     centroid: Point
     colour: tuple[float, float, float]
     """Mean red, green and blue, from 0 to 255."""
-    outline: SkipValidation[list[Vertex]]
+    outline: list[Vertex]
     """Clockwise round the outside of the region, or of its largest piece, through border pixels."""
 
 
@@ -41,45 +42,44 @@ class Segmentation(Record):
     runs: Annotated[InstanceOf[Runs], Hidden]
     image: Annotated[Raster, Hidden]
     options: Annotated[InstanceOf[SegmentOptions], Hidden]
+    is_scattered: Annotated[bool, Hidden] = False
+    """Whether a region may be in several pieces."""
 
     @classmethod
     def of(cls, runs: Runs, image: Pixels, options: SegmentOptions, **details: Any) -> Self:
-        return cls(runs=runs.largest_first(), image=Raster(values=image), options=options, **details)
+        """The labels must be as `Runs.largest_first` leaves them."""
+        return cls(runs=runs, image=Raster(values=image), options=options, **details)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def count(self) -> int:
         """How many regions there are. Pictures show them all, whatever the `limit`."""
-        return int(self.runs.labels.max())
+        return self.runs.highest
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def regions(self) -> list[Region]:
+    def regions(self) -> Table[Region]:
         """Largest first."""
-        runs = self.runs.up_to(self.options.limit)
-        origin = np.array([self.image.origin.x, self.image.origin.y], np.int32)
-        areas, boxes, centroids = extents(runs)
-        rows = zip(
-            areas.tolist(),
-            np.add(boxes, [*origin, 0, 0]).tolist(),
-            (centroids + origin).round(3).tolist(),
-            mean_colours(runs, self.image.values).round(2).tolist(),
-            as_vertices(_polygons(runs, self.options.outline_tolerance), self.image.origin),
-            strict=True,
-        )
-        return [
-            Region.model_validate(
-                {
-                    "id": label,
-                    "area": area,
-                    "box": {"x": left, "y": top, "width": width, "height": height},
-                    "centroid": {"x": x, "y": y},
-                    "colour": colour,
-                    "outline": outline,
-                }
+        runs, origin = self.runs, self.image.origin
+        if self.count > self.options.limit:
+            ids = np.arange(self.count + 1)
+            runs = runs.relabelled(ids * (ids <= self.options.limit))
+        found = extents(runs)
+        borders = _round_largest_pieces(runs) if self.is_scattered else outlines(runs, found.first_runs)
+        polygons = borders.simplified(self.options.outline_tolerance, least_points=3)
+        if len(polygons.points) > MOST_VERTICES:
+            raise LimitError(
+                f"The outlines have over {MOST_VERTICES:,} points; lower `limit` or raise `outline_tolerance`."
             )
-            for label, (area, (left, top, width, height), (x, y), colour, outline) in enumerate(rows, 1)
-        ]
+        columns: dict[str, Column] = {
+            "id": np.arange(1, len(found.areas) + 1),
+            "area": found.areas,
+            "box": named(Box.model_fields, np.add(found.boxes, (*origin.pixel, 0, 0))),
+            "centroid": Rounded(named("xy", found.centroids + origin.pixel), 3),
+            "colour": Rounded(mean_colours(runs, self.image.values), 2),
+            "outline": polygons.column(origin),
+        }
+        return Table(Region, columns)
 
     def colours(self) -> Uint8_2D:
         """The mean colour of every region, listed or not."""
@@ -90,14 +90,10 @@ class Segmentation(Record):
         return Raster(values=self.runs.painted(table), origin=self.image.origin)
 
 
-def _polygons(runs: Runs, tolerance_px: float) -> list[Array]:
-    polygons, vertices = [], 0
-    for corners in outlines(runs):
-        simpler = cv2.approxPolyDP(corners, tolerance_px, closed=True)[:, 0] if tolerance_px else corners
-        polygons.append(simpler if len(simpler) >= 3 else corners)
-        vertices += len(polygons[-1])
-        if vertices > MOST_VERTICES:
-            raise LimitError(
-                f"The outlines have over {MOST_VERTICES:,} points; lower `limit` or raise `outline_tolerance`."
-            )
-    return polygons
+def _round_largest_pieces(runs: Runs) -> Paths:
+    pieces = runs.pieces()
+    found = extents(pieces)
+    owners, largest = runs.labels[found.first_runs], np.zeros(runs.highest + 1, np.int64)
+    np.maximum.at(largest, owners, found.areas)
+    contenders = found.first_runs[found.areas == largest[owners]]
+    return outlines(pieces, contenders[np.unique(runs.labels[contenders], return_index=True)[1]])

@@ -14,7 +14,7 @@ from app.vision.core.arrays import Array, Int32_1D, Int32_2D, Pixels, Uint8_3D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.images import as_rgb, resized
 from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.regions import Runs
+from app.vision.core.regions import Runs, extents
 
 WorkingMegapixels = Annotated[
     float,
@@ -58,11 +58,11 @@ class Scales:
 def without_specks(runs: Runs, min_area_px: float) -> Runs:
     """Of an image with no background: its connected pieces, the small ones joined to the one left of or above them."""
     pieces = runs.pieces(diagonal=False)
-    first_runs = pieces.first_runs()
+    areas, _, _, first_runs, _ = extents(pieces)
     starts = pieces.starts[first_runs]
     above = np.searchsorted(pieces.starts, starts - runs.width, side="right") - 1
     neighbours = pieces.labels[np.where(starts % runs.width, first_runs - 1, above)] - 1
-    is_kept = pieces.areas()[1:] >= min_area_px
+    is_kept = areas >= min_area_px
     neighbours[0] = is_kept.argmax()  # the first piece has nothing before it
     owners = np.where(is_kept, np.arange(len(is_kept)), neighbours)
     while not np.array_equal(owners, further := owners[owners]):

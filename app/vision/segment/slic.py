@@ -34,7 +34,7 @@ def segment_slic(image: Pixels, options: SlicOptions) -> Segmentation:
     scales = Scales(image, options.superpixels * _WORKING_AREA_PX / 1e6)
     labels = superpixels(lab_planes(scales.small), options.superpixels, options.compactness, options.iterations)
     runs = without_specks(scales.enlarged(labels), _SPECK_SHARE * scales.area_px / options.superpixels)
-    return Segmentation.of(runs, image, options)
+    return Segmentation.of(runs.largest_first(), image, options)
 
 
 def lab_planes(image: Uint8_3D) -> Float32_3D:

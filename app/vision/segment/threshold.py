@@ -1,6 +1,5 @@
 """Thresholding, then connected regions."""
 
-import numpy as np
 from pydantic import Field
 
 from app.vision.core.arrays import Pixels
@@ -36,13 +35,7 @@ def segment_threshold(image: Pixels, options: ThresholdOptions) -> Thresholded:
     return Thresholded.of(connected_objects(Runs.of(mask), options), image, options, level=level, foreground=side)
 
 
-def connected_objects(mask: Runs, options: ObjectOptions) -> Runs:
-    """A label for each piece of a mask that is of a wanted size. Pixels that share a corner are connected."""
+def connected_objects(mask: Runs, options: ObjectOptions, limit: int | None = None) -> Runs:
+    """A label for each piece of a mask that is of a wanted size, largest first. Pixels at a corner are connected."""
     filled = holes_filled(mask, options.max_hole_area) if options.max_hole_area else mask
-    return of_wanted_size(filled.pieces(), options.min_area, options.max_area)
-
-
-def of_wanted_size(runs: Runs, min_area_px: float, max_area_px: float | None) -> Runs:
-    areas = runs.areas()
-    is_wanted = (areas >= min_area_px) & (areas <= (max_area_px or np.inf))
-    return runs.relabelled(np.arange(len(areas)) * is_wanted)
+    return filled.pieces().largest_first(options.min_area, options.max_area, limit)

@@ -14,7 +14,7 @@ from app.vision.segment.flooding import DRY, basins, flooded
 from app.vision.segment.foreground import find_foreground
 from app.vision.segment.result import Segmentation
 from app.vision.segment.scale import Scales, WorkingMegapixels, without_specks
-from app.vision.segment.threshold import ThresholdOptions, of_wanted_size
+from app.vision.segment.threshold import ThresholdOptions
 
 _STEPS_PER_PX = 4
 _LEAST_NECK_DEPTH_PX = 1.2  # the pixel grid alone leaves shallower dents
@@ -53,18 +53,17 @@ def segment_watershed(image: Pixels, markers: Cutout | None, options: WatershedO
         if not (options.min_area or seeds):
             radius_px = (DRY - int(relief.min())) / _STEPS_PER_PX
             min_area_px = max(_SPECK_PX, min(_FLAW_SHARE * radius_px**2, _SPECK_SHARE * relief.size))
-    return Segmentation.of(of_wanted_size(runs, min_area_px, options.max_area), image, options)
+    return Segmentation.of(runs.largest_first(min_area_px, options.max_area), image, options, is_scattered=bool(seeds))
 
 
 def _labelled(markers: Cutout) -> Runs:
     """Strokes of one shade share a label, unless all are of one shade. A stroke's shade is its brightest pixel."""
     shades = markers.pixels if markers.mask is None else np.where(markers.mask > 127, np.maximum(markers.pixels, 1), 0)
-    runs = Runs.of(shades)
-    strokes = runs.relabelled(np.arange(256) > 0).pieces()
+    strokes = Runs.of(shades > 0).pieces()
     if not strokes.labels.any():
         raise InputError("`markers` is empty; paint a spot in each region, on black or on a transparent layer.")
-    brightest = np.zeros(strokes.labels.max() + 1, np.int32)
-    np.maximum.at(brightest, strokes.labels, runs.labels)
+    brightest = np.zeros(strokes.highest + 1, np.uint8)
+    np.maximum.at(brightest, strokes.labels, np.maximum.reduceat(shades.ravel(), strokes.starts[:-1]))
     return strokes.relabelled(brightest) if np.ptp(brightest[1:]) else strokes
 
 
@@ -75,7 +74,7 @@ def _distance_relief(mask: Uint8_2D, max_hole_area_px: float | None) -> Uint16_2
         max_hole_area_px = _FLAW_SHARE * float(distances.max()) ** 2
     runs = Runs.of(mask)
     filled = holes_filled(runs, max_hole_area_px)
-    if not np.array_equal(filled.labels, runs.labels):
+    if len(filled.labels) < len(runs.labels):
         cv2.distanceTransform(filled.painted(np.arange(2, dtype=np.uint8)), cv2.DIST_L2, cv2.DIST_MASK_5, distances)
     np.minimum(distances, DRY // _STEPS_PER_PX, out=distances)  # with no background, they are infinite
     return cv2.addWeighted(distances, -_STEPS_PER_PX, distances, 0, DRY, dtype=cv2.CV_16U)

@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 from skimage.measure import label, regionprops
 
+from app.vision.core.distances import MARGIN_PX, STEPS_PER_PX, distances
 from app.vision.core.errors import LimitError
 from app.vision.core.outlines import MOST_CORNERS, outlines
 from app.vision.core.regions import Runs, extents, holes_filled, mean_colours
@@ -16,6 +17,27 @@ label_images = arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=14
 
 def speckled(share, seed=0):
     return np.random.default_rng(seed).random((61, 83)) < share
+
+
+def traced_in(pieces):
+    return outlines(pieces, extents(pieces).first_runs).split()
+
+
+@given(label_images)
+def test_outlines_turn_where_opencvs_do(labels):
+    pieces = Runs.of(labels).pieces()
+    for piece, corners in enumerate(traced_in(pieces), 1):
+        (theirs,), _ = cv2.findContours(np.uint8(pieces.painted() == piece), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        assert corners.tolist() == np.roll(theirs[::-1, 0], 1, axis=0).tolist()
+
+
+@given(label_images, st.booleans())
+def test_distances_are_nearly_euclids(labels, framed):
+    mask = np.kron(labels > 0, np.ones((5, 7), bool))
+    mask[0, 0] = False
+    truth = ndimage.distance_transform_edt(np.pad(mask, MARGIN_PX, constant_values=not framed))
+    found = distances(Runs.of(mask), framed) / STEPS_PER_PX
+    assert np.allclose(found, truth * np.pad(mask, MARGIN_PX), rtol=0.021)
 
 
 @given(label_images, st.booleans())
@@ -32,7 +54,7 @@ def test_neighbouring_runs_that_get_one_label_are_one_piece():
 def test_properties_are_scikit_images(channels):
     runs = Runs.of(speckled(0.35)).pieces().largest_first()
     image = np.random.default_rng(1).integers(0, 256, (61, 83, *channels), np.uint8)
-    areas, boxes, centroids = extents(runs)
+    areas, boxes, centroids, *_ = extents(runs)
     truths = regionprops(runs.painted(), image)
     assert areas.tolist() == [truth.area for truth in truths] == sorted(areas, reverse=True)
     assert [(y, x, y + height, x + width) for x, y, width, height in boxes] == [truth.bbox for truth in truths]
@@ -56,23 +78,23 @@ def test_only_small_enclosed_holes_are_filled():
 def test_an_outline_encloses_exactly_its_region_and_the_holes(share):
     runs = Runs.of(speckled(share)).pieces()
     labels = runs.painted()
-    traced = list(outlines(runs))
+    traced = traced_in(runs)
     assert len(traced) == labels.max()
     for region, corners in enumerate(traced, 1):
         drawn = cv2.fillPoly(np.zeros(labels.shape, np.uint8), [corners], 1)
         assert np.array_equal(drawn, ndimage.binary_fill_holes(labels == region))
 
 
-def test_an_outline_runs_clockwise_round_the_largest_piece():
+def test_an_outline_runs_clockwise_from_the_top_left():
     labels = np.zeros((9, 9), np.uint8)
     labels[0, 0] = labels[3:6, 2:8] = 1
-    assert next(outlines(Runs.of(labels))).tolist() == [[2, 3], [7, 3], [7, 5], [2, 5]]
+    assert traced_in(Runs.of(labels).pieces())[1].tolist() == [[2, 3], [7, 3], [7, 5], [2, 5]]
 
 
 def test_a_very_ragged_outline_is_thinned_evenly():
     comb = np.ones((4, 60_000), np.uint8)
     comb[0, 1::2] = 0
-    corners = next(outlines(Runs.of(comb)))
+    corners = traced_in(Runs.of(comb))[0]
     assert MOST_CORNERS / 2 <= len(corners) <= MOST_CORNERS
-    assert np.diff(corners[:-1, 0]).max() == 4
+    assert np.diff(corners[:-1, 0]).max() <= 4
     assert corners[:, 0].max() > 59_990

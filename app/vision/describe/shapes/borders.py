@@ -1,4 +1,4 @@
-"""What a region's outline says: its length, its convex hull, its concavities and its least rectangle."""
+"""What regions' outlines say: their lengths, convex hulls, concavities and least rectangles."""
 
 import math
 from typing import NamedTuple
@@ -6,67 +6,95 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Float64_2D, Int32_1D, Int32_2D
+from app.vision.core.arrays import Array, Float64_2D, Int32_1D, Int32_2D, Int64_1D
 from app.vision.core.kernel import kernel
+from app.vision.core.paths import Paths
 
 _JAGGEDNESS_PX = 0.99
 _LEAST_DEPTH_PX = 1.5
 
 
-class Border(NamedTuple):
-    polygon: Int32_2D
-    """The outline, to within a pixel."""
-    hull: Int32_2D
+class Borders(NamedTuple):
+    polygons: Paths
+    """The outlines, to within a pixel."""
+    perimeters: Array
+    hulls: Paths
+    hull_perimeters: Array
+    hull_areas: Int64_1D
+    rectangles: Float64_2D
+    """Rows of the centre's x and y, the two sides, and the clockwise angle."""
     concavities: Float64_2D
-    """Rows of depth, area, and the x and y of the deepest point."""
-    numbers: tuple[float, ...]
-    """The perimeter; the hull's perimeter and area; the rectangle's x, y, sides and clockwise angle."""
+    """Rows of depth, area, and the x and y of the deepest point; each region's deepest first."""
+    concavity_starts: Array
 
     @classmethod
-    def of(cls, outline: Int32_2D) -> "Border":
-        corners: Int32_1D = cv2.convexHull(outline, returnPoints=False).ravel()
-        corners.sort()
-        hull = outline.take(corners, axis=0)
-        hull_area, concavities = _hull_area_and_concavities(outline, corners)
-        centre, sides, angle_deg = cv2.minAreaRect(hull)
+    def of(cls, outlines: Paths) -> "Borders":
+        corners = Paths.of([cv2.convexHull(outline, returnPoints=False).ravel() for outline in outlines.split()])
+        owners = np.arange(len(corners.sizes)).repeat(corners.sizes)
+        rows = np.sort(corners.points + outlines.starts[owners])
+        hulls = Paths(outlines.points.take(rows, axis=0), corners.starts)
+        rectangles = np.array([(*centre, *sides, turn) for centre, sides, turn in map(cv2.minAreaRect, hulls.split())])
+
+        bays, hull_areas = np.empty((len(rows), 4)), np.empty(len(corners.sizes), np.int64)
+        _measure_hulls(*outlines, rows, hulls.starts, hull_areas, bays)
+        deep = np.flatnonzero(bays[:, 0] >= _LEAST_DEPTH_PX)
+        concavities = bays[deep[np.lexsort((-bays[deep, 0], owners[deep]))]]
+
         # Counting steps would make a slanting side up to 8% too long, so measure a polygon that irons them out.
         # Both polygons run through the pixels' centres: half a pixel further out, they are longer by pi.
-        hull_px = cv2.arcLength(hull, closed=True)
-        polygon = cv2.approxPolyDP(outline, _JAGGEDNESS_PX, closed=True).reshape(-1, 2)
-        length_px = max(cv2.arcLength(polygon, closed=True), hull_px)
-        numbers = length_px + math.pi, hull_px + math.pi, hull_area, *centre, *sides, angle_deg
-        return cls(polygon, hull, concavities, numbers)
-
-
-def resampled(outline: Array, count: int) -> Float64_2D:
-    """`count` points at equal steps round an outline."""
-    loop = np.vstack([outline, outline[:1]]).astype(np.float64)
-    along = np.concatenate([[0], np.hypot(*np.diff(loop, axis=0).T).cumsum()])
-    steps = np.arange(count) * (along[-1] / count)
-    return np.column_stack([np.interp(steps, along, loop[:, 0]), np.interp(steps, along, loop[:, 1])])
+        polygons, hull_px = outlines.simplified(_JAGGEDNESS_PX), hulls.perimeters() + math.pi
+        perimeters = np.maximum(polygons.perimeters() + math.pi, hull_px)
+        starts = deep.searchsorted(hulls.starts)
+        return cls(polygons, perimeters, hulls, hull_px, hull_areas, rectangles, concavities, starts)
 
 
 @kernel
-def _hull_area_and_concavities(outline: Int32_2D, corners: Int32_1D) -> tuple[float, Float64_2D]:
-    """The area is the count of pixels in the hull, by Pick's theorem, so a convex region fills it exactly."""
-    concavities, count = np.empty((len(corners), 4)), 0
-    twice_area, on_hull = 0, 0
-    for side in range(len(corners)):
-        first, last = corners[side], corners[(side + 1) % len(corners)]
-        x, y = np.int64(outline[first, 0]), np.int64(outline[first, 1])
-        dx, dy = outline[last, 0] - x, outline[last, 1] - y
-        twice_area += x * dy - y * dx
-        on_hull += math.gcd(dx, dy)
-        deepest, most, twice_pocket = first, 0, 0
-        for step in range((last - first) % len(outline)):
-            here, onward = (first + step) % len(outline), (first + step + 1) % len(outline)
-            here_x, here_y = outline[here, 0] - x, outline[here, 1] - y
-            twice_pocket += here_x * (outline[onward, 1] - y) - here_y * (outline[onward, 0] - x)
-            if abs(dx * here_y - dy * here_x) > most:
-                deepest, most = here, abs(dx * here_y - dy * here_x)
-        depth = most / max(math.hypot(dx, dy), 1)
-        if depth >= _LEAST_DEPTH_PX:
-            concavities[count, 0], concavities[count, 1] = depth, abs(twice_pocket) / 2
-            concavities[count, 2], concavities[count, 3] = outline[deepest, 0], outline[deepest, 1]
-            count += 1
-    return (abs(twice_area) + on_hull) / 2 + 1, concavities[:count]
+def resampled(outline: Int32_2D, count: int) -> Float64_2D:
+    """`count` points at equal steps round an outline."""
+    along = np.zeros(len(outline) + 1)
+    for corner in range(len(outline)):
+        onward = (corner + 1) % len(outline)
+        dx, dy = outline[onward, 0] - outline[corner, 0], outline[onward, 1] - outline[corner, 1]
+        along[corner + 1] = along[corner] + math.sqrt(dx * dx + dy * dy)
+    points, corner = np.empty((count, 2)), 0
+    for point in range(count):
+        distance = point * along[-1] / count
+        while along[corner + 1] < distance:
+            corner += 1
+        share = (distance - along[corner]) / max(along[corner + 1] - along[corner], 1.0)
+        onward = corner + 1 if corner + 1 < len(outline) else 0
+        for axis in range(2):
+            points[point, axis] = outline[corner, axis] + share * (outline[onward, axis] - outline[corner, axis])
+    return points
+
+
+@kernel
+def _measure_hulls(
+    points: Int32_2D, starts: Int32_1D, corners: Int32_1D, corner_starts: Int32_1D, areas: Int64_1D, bays: Float64_2D
+) -> None:
+    """An area is the count of pixels in the hull, by Pick's theorem, so a convex region fills it exactly.
+
+    There is a bay behind each side of a hull, as a row of `Borders.concavities`.
+    """
+    for region in range(len(areas)):
+        twice_area = on_hull = 0
+        for side in range(corner_starts[region], corner_starts[region + 1]):
+            here, last = (
+                corners[side],
+                corners[side + 1 if side + 1 < corner_starts[region + 1] else corner_starts[region]],
+            )
+            x, y = np.int64(points[here, 0]), np.int64(points[here, 1])
+            dx, dy = points[last, 0] - x, points[last, 1] - y
+            twice_area += x * dy - y * dx
+            on_hull += math.gcd(dx, dy)
+            deepest, most, twice_bay = here, 0, 0
+            while here != last:
+                onward = here + 1 if here + 1 < starts[region + 1] else starts[region]
+                right, down = points[here, 0] - x, points[here, 1] - y
+                twice_bay += right * (points[onward, 1] - y) - down * (points[onward, 0] - x)
+                if abs(dx * down - dy * right) > most:
+                    deepest, most = here, abs(dx * down - dy * right)
+                here = onward
+            bays[side, 0], bays[side, 1] = most / max(math.hypot(dx, dy), 1), abs(twice_bay) / 2
+            bays[side, 2], bays[side, 3] = points[deepest, 0], points[deepest, 1]
+        areas[region] = (abs(twice_area) + on_hull) // 2 + 1

@@ -1,21 +1,20 @@
 """Blob analysis: the size, shape and moments of each region."""
 
-from collections.abc import Iterable
-from typing import Annotated, cast
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field, InstanceOf, computed_field
 from pydantic.json_schema import SkipJsonSchema
-from typing_extensions import TypedDict
 
-from app.vision.core.arrays import Array, Float64_2D, Pixels, Uint8_2D
-from app.vision.core.geometry import Point
+from app.vision.core.arrays import Array, Pixels, Uint8_2D
+from app.vision.core.geometry import Box, Point
 from app.vision.core.options import MillimetresPerPixel
-from app.vision.core.outlines import Vertex
+from app.vision.core.paths import Vertex
 from app.vision.core.records import Record
 from app.vision.core.regions import mean_colours
-from app.vision.core.results import Hidden
-from app.vision.describe.shapes.measures import Measures, measure
+from app.vision.core.results import Hidden, Raster
+from app.vision.core.table import SCIENTIFIC, Column, Lists, Rounded, Table, named
+from app.vision.describe.shapes.measures import measure
 from app.vision.describe.shapes.moments import ORDERS, raw_moments
 from app.vision.describe.shapes.silhouettes import Silhouettes, find_silhouettes
 from app.vision.segment.threshold import ObjectOptions
@@ -31,17 +30,7 @@ class ShapeOptions(ObjectOptions):
     mm_per_pixel: MillimetresPerPixel = None
 
 
-class Place(TypedDict):
-    x: float
-    y: float
-
-
-class Extent(Place):
-    width: float
-    height: float
-
-
-class Concavity(TypedDict):
+class Concavity(Record):
     """A bay between the outline and its hull."""
 
     depth: float
@@ -49,7 +38,7 @@ class Concavity(TypedDict):
     deepest: Vertex
 
 
-class Millimetres(TypedDict):
+class Millimetres(Record):
     area: float
     perimeter: float
     thickness: float
@@ -57,10 +46,10 @@ class Millimetres(TypedDict):
     width: float
 
 
-class Shape(TypedDict):
+class Shape(Record):
     id: int
-    box: Extent
-    centroid: Place
+    box: Box
+    centroid: Point
     area: int
     """The count of its pixels."""
     perimeter: float
@@ -77,7 +66,7 @@ class Shape(TypedDict):
     minor_axis: float
     eccentricity: float
     """Of the ellipse with the same moments."""
-    rectangle_center: Place
+    rectangle_center: Point
     rectangle_angle: float
     length: float
     width: float
@@ -111,64 +100,49 @@ class Shape(TypedDict):
 
 
 class Shapes(Record):
-    """The shapes are plain dictionaries, made only when asked for: as records they would take longer than measuring."""
-
     found: Annotated[SkipJsonSchema[InstanceOf[Silhouettes]], Hidden]
-    measures: Annotated[SkipJsonSchema[InstanceOf[Measures] | None], Hidden]
-    colours: Annotated[Float64_2D, Hidden]
+    image: Annotated[Raster, Hidden]
     mm_per_pixel: float | None
-    origin: Annotated[Point, Hidden] = Point(x=0, y=0)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> Table[Shape]:
         """Largest first."""
-        if not self.measures:
-            return []
-        numbers, rectangle_centres, borders, central, normalised, hu = self.measures
-        x, y = origin = int(self.origin.x), int(self.origin.y)
-        centroids = self.found.centroids + origin
-        columns = {
-            "id": range(1, self.found.total + 1),
-            "box": _rows(Extent.__annotations__, np.add(self.found.boxes, (x, y, 0, 0))),
-            "centroid": _rows("xy", centroids.round(4)),
-            **{name: (values.round(4) + 0).tolist() for name, values in numbers.items()},
-            "rectangle_center": _rows("xy", (rectangle_centres + origin).round(4)),
-            "mean_colour": self.colours.round(2).tolist(),
-            "mm": _in_millimetres(numbers, self.mm_per_pixel) if self.mm_per_pixel else [None] * self.found.total,
-            "concavities": [_concavities(border.concavities, x, y) for border in borders],
-            "raw_moments": _rows(_RAW, raw_moments(self.found.areas, centroids, central).round()),
-            "central_moments": _rows(_CENTRAL, central.round(4) + 0),
-            "normalised_moments": _rows(_NORMALISED, normalised.round(12) + 0),
-            "hu_moments": hu.tolist(),
-            "hull": [_vertices(border.hull, x, y) for border in borders],
-            "outline": [_vertices(border.polygon, x, y) for border in borders],
+        found, origin = self.found, self.image.origin
+        if not found.total:
+            return Table(Shape, {"id": np.arange(0)})
+        numbers, borders, central, normalised, hu = measure(found)
+        centroids, bays = found.centroids + origin.pixel, borders.concavities
+        concavities: dict[str, Column] = {
+            "depth": Rounded(bays[:, 0], 2),
+            "area": bays[:, 1],
+            "deepest": named("xy", bays[:, 2:].astype(int) + origin.pixel),
         }
-        return cast(list[Shape], [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+        columns: dict[str, Column] = {
+            "id": np.arange(1, found.total + 1),
+            "box": named(Box.model_fields, np.add(found.boxes, (*origin.pixel, 0, 0))),
+            "centroid": named("xy", centroids),
+            **numbers,
+            "rectangle_center": named("xy", borders.rectangles[:, :2] + origin.pixel),
+            "mean_colour": Rounded(mean_colours(found.runs, self.image.values), 2),
+            "mm": _in_millimetres(numbers, self.mm_per_pixel) if self.mm_per_pixel else None,
+            "concavities": Lists(concavities, borders.concavity_starts),
+            "raw_moments": Rounded(named(_RAW, raw_moments(found.areas, centroids, central).round()), 1),
+            "central_moments": named(_CENTRAL, central),
+            "normalised_moments": Rounded(named(_NORMALISED, normalised), 12),
+            "hu_moments": Rounded(hu, SCIENTIFIC),
+            "hull": borders.hulls.column(origin),
+            "outline": borders.polygons.column(origin),
+        }
+        return Table(Shape, columns)
 
 
 def describe_shapes(image: Pixels, mask: Uint8_2D | None, options: ShapeOptions) -> Shapes:
     """Measure each region of a thresholded image, or of a mask: its size, shape, holes, moments and outline."""
     found = find_silhouettes(image, mask, options, options.limit, _MOST_SHAPES)
-    measures, colours = measure(found) if found.total else None, mean_colours(found.runs, image)
-    return Shapes(found=found, measures=measures, colours=colours, mm_per_pixel=options.mm_per_pixel)
+    return Shapes(found=found, image=Raster(values=image), mm_per_pixel=options.mm_per_pixel)
 
 
-def _rows(names: Iterable[str], table: Array) -> list[dict[str, float]]:
-    return [dict(zip(names, row, strict=True)) for row in table.tolist()]
-
-
-def _in_millimetres(numbers: dict[str, Array], mm_per_pixel: float) -> list[dict[str, float]]:
-    names = Millimetres.__annotations__
-    return _rows(names, np.column_stack([numbers[name] * mm_per_pixel ** (1 + (name == "area")) for name in names]))
-
-
-def _vertices(points: Array, left: int, top: int) -> list[Vertex]:
-    return [{"x": x + left, "y": y + top} for x, y in points.tolist()]
-
-
-def _concavities(table: Array, left: int, top: int) -> list[Concavity]:
-    return [
-        {"depth": round(depth, 2), "area": area, "deepest": {"x": int(x) + left, "y": int(y) + top}}
-        for depth, area, x, y in sorted(table.tolist(), reverse=True)
-    ]
+def _in_millimetres(numbers: dict[str, Array], mm_per_pixel: float) -> Column:
+    sizes = {name: numbers[name] * mm_per_pixel ** (1 + (name == "area")) for name in Millimetres.model_fields}
+    return Rounded(sizes, SCIENTIFIC)

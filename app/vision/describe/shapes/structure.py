@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from itertools import permutations
-from typing import Literal
+from typing import Annotated, Any, Literal, get_args
 
-import cv2
-from pydantic import Field
+import numpy as np
+from pydantic import Field, SkipValidation, computed_field
+from pydantic.json_schema import SkipJsonSchema
 
-from app.vision.core.arrays import Array, Pixels, Uint8_2D
+from app.vision.core.arrays import Float64_2D, Pixels, Uint8_2D
 from app.vision.core.cpu import check_deadline
-from app.vision.core.geometry import Box, Point, as_points
+from app.vision.core.geometry import Box, Point
+from app.vision.core.paths import Paths, starts_of
 from app.vision.core.records import Record
+from app.vision.core.results import Hidden, Located
+from app.vision.core.table import Column, Lists, Rounded, Table, Words, named
 from app.vision.describe.shapes.borders import resampled
 from app.vision.describe.shapes.parts import POINTS, PartType, Piece, split
 from app.vision.describe.shapes.silhouettes import find_silhouettes
@@ -18,6 +22,7 @@ from app.vision.segment.threshold import ObjectOptions
 
 RelationName = Literal["touches", "above", "left-of", "right-of"]
 
+_RELATIONS, _TYPES = get_args(RelationName), get_args(PartType)
 _MOST_SHAPES = 2000
 _SLANT = 0.5  # a part that lies diagonally is both above and beside
 
@@ -54,45 +59,59 @@ class Structure(Record):
     relations: list[Relation]
 
 
-class Structures(Record):
-    shapes: list[Structure]
-    """Largest first."""
+class Structures(Located):
+    boxes: Annotated[Float64_2D, Hidden]
+    splits: Annotated[SkipJsonSchema[SkipValidation[list[tuple[Any, Any]]]], Hidden]
+    """For each shape, its pieces and which of them touch."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def shapes(self) -> Table[Structure]:
+        """Largest first."""
+        graphs = [sorted(relations(*each)) for each in self.splits]
+        links = [(one + 1, _RELATIONS.index(name), other + 1) for graph in graphs for one, name, other in graph]
+        one, names, other = np.array(links, int).reshape(-1, 3).T
+        columns: dict[str, Column] = {
+            "box": named(Box.model_fields, np.add(self.boxes, (*self.origin.pixel, 0, 0))),
+            "parts": _parts([pieces for pieces, _ in self.splits], self.origin),
+            "relations": Lists({"part": one, "relation": Words(_RELATIONS, names), "other": other}, starts_of(graphs)),
+        }
+        return Table(Structure, columns)
 
 
 def describe_structure(image: Pixels, mask: Uint8_2D | None, options: StructureOptions) -> Structures:
     """Split each silhouette into simple parts, and say which part touches, or lies above or beside, which."""
     found = find_silhouettes(image, mask, options, options.limit, _MOST_SHAPES)
-    return Structures(shapes=[_structure(*each) for each in zip(found.outlines, found.boxes.tolist(), strict=True)])
+    splits = []
+    for outline in found.outlines:
+        check_deadline()
+        splits.append(split(resampled(outline, POINTS)))
+    return Structures(boxes=found.boxes, splits=splits)
 
 
 def relations(pieces: Sequence[Piece], touching: set[tuple[int, int]]) -> set[tuple[int, RelationName, int]]:
     found: set[tuple[int, RelationName, int]] = set()
-    for one, other in permutations(range(len(pieces)), 2):
-        right, down = (a - b for a, b in zip(pieces[one].centroid, pieces[other].centroid, strict=True))
-        holds: dict[RelationName, bool] = {
-            "touches": (min(one, other), max(one, other)) in touching,
-            "above": -down > _SLANT * abs(right),
-            "left-of": -right > _SLANT * abs(down),
-            "right-of": right > _SLANT * abs(down),
-        }
-        found |= {(one, name, other) for name, is_true in holds.items() if is_true}
+    for one, other in touching:
+        found |= {(one, "touches", other), (other, "touches", one)}
+    for (one, (x, y)), (other, (other_x, other_y)) in permutations(enumerate(piece.centroid for piece in pieces), 2):
+        if other_y - y > _SLANT * abs(other_x - x):
+            found.add((one, "above", other))
+        if abs(other_x - x) > _SLANT * abs(other_y - y):
+            found.add((one, "left-of" if x < other_x else "right-of", other))
     return found
 
 
-def _structure(outline: Array, box: list[float]) -> Structure:
-    check_deadline()
-    pieces, touching = split(resampled(outline, POINTS))
-    total = sum(piece.area for piece in pieces)
-    parts = [
-        Part(
-            id=number,
-            type=piece.type,
-            share=round(piece.area / total, 4) if total else 1,
-            aspect=round(piece.aspect, 3),
-            centroid=Point(x=round(piece.centroid[0], 2), y=round(piece.centroid[1], 2)),
-            polygon=as_points(cv2.approxPolyDP(piece.polygon, 1, closed=True).reshape(-1, 2).astype(float).round(1)),
-        )
-        for number, piece in enumerate(pieces, 1)
-    ]
-    graph = [Relation(part=a + 1, relation=name, other=b + 1) for a, name, b in sorted(relations(pieces, touching))]
-    return Structure(box=Box.from_row(box), parts=parts, relations=graph)
+def _parts(shapes: list[list[Piece]], origin: Point) -> Lists:
+    pieces, starts = [piece for shape in shapes for piece in shape], starts_of(shapes)
+    rows = [(_TYPES.index(piece.type), piece.area + 1e-9, piece.aspect, *piece.centroid) for piece in pieces]
+    types, areas, aspects, x, y = np.reshape(rows, (-1, 5)).T
+    owners = np.arange(len(shapes)).repeat(np.diff(starts))
+    columns: dict[str, Column] = {
+        "id": np.arange(len(pieces)) - starts[owners] + 1,
+        "type": Words(_TYPES, types.astype(int)),
+        "share": areas / np.bincount(owners, areas)[owners],
+        "aspect": Rounded(aspects, 3),
+        "centroid": Rounded({"x": x + origin.x, "y": y + origin.y}, 2),
+        "polygon": Rounded(Paths.of([piece.polygon for piece in pieces]).simplified(1).column(origin), 1),
+    }
+    return Lists(columns, starts)
