@@ -16,9 +16,9 @@ from app.vision.core.mosaic import stretched
 from app.vision.core.pyramid import Pyramid
 from app.vision.describe.whole.eigen import Eigenimages, normalised
 from app.vision.describe.whole.encoder import unit
-from app.vision.match.pose.candidates import uncovered
 from app.vision.match.pose.patterns import Pattern, report
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, Matches, PoseOptions, PoseRange
+from app.vision.match.pose.rivals import uncovered
 from app.vision.match.pose.search import Found
 
 Chosen = TypeVar("Chosen", bound=PoseOptions)

@@ -14,9 +14,8 @@ from app.vision.core.images import Cutout, as_grey
 from app.vision.describe.whole.eigen import HasEigenimages
 from app.vision.match.correlation.colour import Colours, distance_from
 from app.vision.match.correlation.metrics import Metric, MetricName
-from app.vision.match.correlation.pairing import Pairing
-from app.vision.match.correlation.patches import Patches
-from app.vision.match.correlation.scorer import Correlation
+from app.vision.match.correlation.patches import Template
+from app.vision.match.correlation.scorer import Correlation, Pairing
 from app.vision.match.correlation.silhouette import MARGIN_PX, silhouette_pairing
 from app.vision.match.eigenspace import match_eigenspace
 from app.vision.match.pose.levels import Levels
@@ -24,6 +23,8 @@ from app.vision.match.pose.patterns import Pattern, one_colour, report
 from app.vision.match.pose.poses import ANGLE, Matches, PoseOptions, PoseRange
 from app.vision.match.pose.search import Found, search
 from app.vision.match.stored import Templates, wanted
+
+_PLAIN_VARIANCE = 3
 
 
 class TemplateOptions(PoseOptions):
@@ -52,44 +53,47 @@ def find_templates(image: Pixels, templates: Sequence[Cutout], options: Template
 
 
 def _find(image: Pixels, patterns: list[Pattern], options: TemplateOptions) -> Matches:
-    brightness = Levels(as_grey(image))
+    brightness = Levels.of(as_grey(image))
     return report(patterns, spread(lambda pattern: _search(image, brightness, pattern, options), patterns), options)
 
 
 def _search(image: Pixels, brightness: Levels, pattern: Pattern, options: TemplateOptions) -> Found:
     """The search runs on one plane: brightness, unless that would not show the pattern."""
-    allowed = PoseRange.of(options, pattern.name, pattern.size, (brightness.width, brightness.height))
+    allowed = PoseRange.of(options, pattern.name, pattern.size, brightness.size)
     if image.ndim == 2 or pattern.pixels.ndim == 2 or options.ignore_colour:
-        image, pattern = brightness.at(1), pattern._replace(pixels=as_grey(pattern.pixels))
-    colour, margin_px = one_colour(pattern.pixels, pattern.shown), 0
+        image, pattern = brightness.image, pattern._replace(pixels=as_grey(pattern.pixels))
+    if (template := pattern.prepared.get("template")) is None:
+        template = pattern.prepared["template"] = Template.of(as_grey(pattern.pixels), pattern.shown)
+    colour = one_colour(pattern.pixels, pattern.shown) if template.whole.variance < _PLAIN_VARIANCE else None
     if colour is None:
-        pairing = _patterned(image, brightness, pattern, options.metric, allowed)
+        pairing = _patterned(image, brightness, pattern, template, options.metric, allowed)
     elif pattern.alpha is None:
         pairing = _plain(distance_from(colour, image), pattern, options.metric, allowed)
     else:
         pairing = silhouette_pairing(distance_from(colour, image), pattern.alpha, allowed)
-        margin_px = MARGIN_PX
     found = search(Correlation(pairing, options.search == "exhaustive", options.threshold), options)
-    for poses in found:
-        poses[:, :ANGLE] -= margin_px
+    for poses in found if colour and pattern.alpha is not None else ():
+        poses[:, :ANGLE] -= MARGIN_PX
     return found
 
 
-def _patterned(image: Pixels, levels: Levels, pattern: Pattern, metric: MetricName, allowed: PoseRange) -> Pairing:
-    plane, rescore = as_grey(pattern.pixels), None
-    kept = pattern.prepared if allowed.min_scale == allowed.max_scale == 1 else {}  # scales are too many to keep
+def _patterned(
+    image: Pixels, levels: Levels, pattern: Pattern, template: Template, metric: MetricName, allowed: PoseRange
+) -> Pairing:
+    rescore = None
     if image.ndim == 3:
         colours = Colours(pattern.pixels, pattern.shown)
         rescore = partial(colours.lower_scores, image)
         if (mix := colours.hidden_contrast()) is not None:
-            levels, plane, kept = Levels(cv2.transform(image, mix)), cv2.transform(pattern.pixels, mix), {}
-    patches = kept.get("patches") or kept.setdefault("patches", Patches(plane, pattern.shown))
+            levels = Levels.of(cv2.transform(image, mix))
+            template = Template.of(cv2.transform(pattern.pixels, mix), pattern.shown)
+    plane = template.whole.values
     measure = Metric.of(metric, plane.ravel() if pattern.shown is None else plane[pattern.shown > 0])
-    return Pairing(levels, patches.for_turning if allowed.turns else patches, measure, allowed, rescore)
+    return Pairing(levels, template.for_turning() if allowed.turns else template, measure, allowed, rescore)
 
 
 def _plain(distances: Uint8_2D, pattern: Pattern, metric: MetricName, allowed: PoseRange) -> Pairing:
     """Nothing correlates with a constant, so a template of one colour is scored by a difference."""
     plane = np.zeros(pattern.size[::-1], np.uint8)
     measure = Metric.of(metric if metric == "absolute-difference" else "squared-difference", plane.ravel())
-    return Pairing(Levels(distances), Patches(plane, None), measure, allowed, None)
+    return Pairing(Levels.of(distances), Template.of(plane, None), measure, allowed, None)

@@ -1,64 +1,67 @@
 """Moving a pose until the template's edge points lie on the image's edges, and scoring it there."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_1D, Float64_1D, Float64_2D, Uint8_2D
+from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Float64_2D, Uint8_2D
 from app.vision.core.kernel import borrowing, kernel
+from app.vision.match.chamfer.edge_points import CONTRAST, CROWDED, NORMAL_U, NORMAL_V, U, V
 from app.vision.match.chamfer.probing import REACH_PX, SCRATCH_SIZE, Rules, edge_offset, edges_beside
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
-
-U, V, NORMAL_U, NORMAL_V, CONTRAST, CROWDED = range(6)
-"""The columns of a template's edge points: their place from its middle, and whether other edges run beside them."""
 
 _ON_EDGE_PX = 0.5
 _STEPS, _HOPE = 8, 0.2
 
 
-@kernel
-def fit(
-    level: Uint8_2D, points: Float64_2D, poses: Float64_2D, floors: Float64_1D, allowed: PoseRange, rules: Rules
-) -> None:
-    """Gauss-Newton on the distances, in place. A pose that is far below its floor is given up."""
-    system, scratch, radius = np.empty((4, 5)), np.zeros(SCRATCH_SIZE, np.float32), 1.0
-    for point in range(len(points)):
-        radius = max(radius, math.hypot(points[point, U], points[point, V]))
-    for row in range(len(poses)):
-        pose = poses[row]
-        for step in range(_STEPS):
-            pose[SCORE] = _measure(level, points, pose, radius, allowed.min_visible, rules, system, scratch)
-            if pose[SCORE] < floors[row] - _HOPE / (1 + step * step) or step == _STEPS - 1:
-                break
-            _solve(system, allowed.min_angle < allowed.max_angle, allowed.min_scale < allowed.max_scale)
-            if max(abs(system[0, 4]), abs(system[1, 4]), abs(system[2, 4]), abs(system[3, 4])) < rules.settled_px:
-                break
-            pose[X] += system[0, 4] * rules.step_px
-            pose[Y] += system[1, 4] * rules.step_px
-            turn, zoom = system[2, 4] * rules.step_px / radius / pose[SCALE], system[3, 4] * rules.step_px / radius
-            pose[ANGLE] = min(max(pose[ANGLE] + turn, allowed.min_angle), allowed.max_angle)
-            pose[SCALE] = min(max(pose[SCALE] + zoom, allowed.min_scale), allowed.max_scale)
-        if rules.clutter and pose[SCORE] >= floors[row]:
-            pose[SCORE] -= rules.clutter * _clutter(level, points, pose, rules, scratch)
+class Look(NamedTuple):
+    """One level of the image, and the template's points as they are seen there."""
+
+    level: Uint8_2D
+    points: Float32_2D
+    radius_px: float
+    rules: Rules
+    allowed: PoseRange
 
 
 @kernel
-def settle(level: Uint8_2D, points: Float64_2D) -> None:
+def fit(look: Look, pose: Float64_1D, floor: float) -> None:
+    """Gauss-Newton on the distances, in place. A pose that is far below the floor is given up."""
+    level, points, radius, rules, allowed = look
+    system, scratch = np.empty((4, 5)), np.zeros(SCRATCH_SIZE, np.float32)
+    for step in range(_STEPS):
+        pose[SCORE] = _measure(level, points, pose, radius, allowed.min_visible, rules, system, scratch)
+        if pose[SCORE] < floor - _HOPE / (1 + step * step) or step == _STEPS - 1:
+            break
+        _solve(system, allowed.min_angle < allowed.max_angle, allowed.min_scale < allowed.max_scale)
+        if max(abs(system[0, 4]), abs(system[1, 4]), abs(system[2, 4]), abs(system[3, 4])) < rules.settled_px:
+            break
+        pose[X] += system[0, 4] * rules.step_px
+        pose[Y] += system[1, 4] * rules.step_px
+        turn, zoom = system[2, 4] * rules.step_px / radius / pose[SCALE], system[3, 4] * rules.step_px / radius
+        pose[ANGLE] = min(max(pose[ANGLE] + turn, allowed.min_angle), allowed.max_angle)
+        pose[SCALE] = min(max(pose[SCALE] + zoom, allowed.min_scale), allowed.max_scale)
+    if rules.clutter and pose[SCORE] >= floor:
+        pose[SCORE] -= rules.clutter * _clutter(level, points, pose, rules, scratch)
+
+
+@kernel
+def settle(level: Uint8_2D, points: Float32_2D) -> None:
     """Put a template's points, given in `level`'s pixels, where `fit` would see them. Lost ones get no contrast."""
     rules, scratch = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0), np.zeros(SCRATCH_SIZE, np.float32)
     for row in range(len(points)):
-        x, y, normal_x, normal_y = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
-        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules, scratch)
-        points[row, CROWDED] = (
-            edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST] / 2, rules, scratch) > 0
-        )
+        x, y, contrast = np.float64(points[row, U]), np.float64(points[row, V]), np.float64(points[row, CONTRAST])
+        normal_x, normal_y = np.float64(points[row, NORMAL_U]), np.float64(points[row, NORMAL_V])
+        offset = edge_offset(level, x, y, normal_x, normal_y, contrast, rules, scratch)
+        points[row, CROWDED] = edges_beside(level, x, y, normal_x, normal_y, contrast / 2, rules, scratch) > 0
         points[row, U], points[row, V] = x + offset * normal_x, y + offset * normal_y
         points[row, CONTRAST] *= abs(offset) < 1
 
 
 @borrowing
 def _placed(
-    points: Float64_2D, row: int, pose: Float64_1D, cos: float, sin: float, step_px: float
+    points: Float32_2D, row: int, pose: Float64_1D, cos: float, sin: float, step_px: float
 ) -> tuple[float, float, float, float]:
     u, v, normal_u, normal_v = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
     x, y = pose[X] + pose[SCALE] * (cos * u + sin * v), pose[Y] + pose[SCALE] * (cos * v - sin * u)
@@ -68,7 +71,7 @@ def _placed(
 @borrowing
 def _measure(
     level: Uint8_2D,
-    points: Float64_2D,
+    points: Float32_2D,
     pose: Float64_1D,
     radius: float,
     min_visible: float,
@@ -88,7 +91,7 @@ def _measure(
         if margin < 1.5:
             continue
         judged += 1
-        offset = edge_offset(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules, scratch)
+        offset = edge_offset(level, x, y, normal_x, normal_y, np.float64(points[row, CONTRAST]), rules, scratch)
         if abs(offset) >= REACH_PX:
             continue
         total += min((REACH_PX - abs(offset)) / (REACH_PX - _ON_EDGE_PX), 1)
@@ -118,11 +121,13 @@ def _solve(system: Float64_2D, turns: bool, zooms: bool) -> None:
 
 
 @borrowing
-def _clutter(level: Uint8_2D, points: Float64_2D, pose: Float64_1D, rules: Rules, scratch: Float32_1D) -> float:
+def _clutter(level: Uint8_2D, points: Float32_2D, pose: Float64_1D, rules: Rules, scratch: Float32_1D) -> float:
     """The share of points with edges on both sides, where the template has none: there, any outline would fit."""
     cos, sin, crowded = math.cos(pose[ANGLE]), math.sin(pose[ANGLE]), 0
     for row in range(len(points)):
         if not points[row, CROWDED]:
             x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
-            crowded += edges_beside(level, x, y, normal_x, normal_y, points[row, CONTRAST], rules, scratch) == 2
+            crowded += (
+                edges_beside(level, x, y, normal_x, normal_y, np.float64(points[row, CONTRAST]), rules, scratch) == 2
+            )
     return crowded / len(points)

@@ -42,7 +42,7 @@ def match_chamfer(
     image: Uint8_2D, template: Sequence[Cutout], model: Templates | None, options: ChamferOptions
 ) -> Matches:
     """Find every copy of a part by its edges, when partly hidden or in any light. The template may be a drawing."""
-    (patterns, options), levels = wanted(template, model, options), Levels(image)
+    (patterns, options), levels = wanted(template, model, options), Levels.of(image)
     readings = [(pattern, outline) for pattern in patterns for outline in outlines_of(pattern)]
     found = spread(lambda reading: _search(levels, *reading, options), readings)
     return report([pattern for pattern, _ in readings], found, options)
@@ -57,6 +57,6 @@ def _search(levels: Levels, pattern: Pattern, outline: Outline, options: Chamfer
         keeps_polarity=options.polarity == "same" and outline.has_contrast,
         clutter=options.clutter,
     )
-    allowed = PoseRange.of(options, pattern.name, pattern.size, (levels.width, levels.height))
+    allowed = PoseRange.of(options, pattern.name, pattern.size, levels.size)
     tolerance_px = options.tolerance or min(outline.coarsest, _MOST_TOLERANCE_PX)
     return search(Chamfer(levels, outline, pattern.size, allowed, rules, tolerance_px), options)

@@ -5,12 +5,13 @@ import math
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Float64_2D, Int64_1D, Pixels, Uint8_2D, Uint8_3D
-from app.vision.core.kernel import kernel
+from app.vision.core.arrays import Float32_2D, Float64_2D, Pixels, Uint8_2D, Uint8_3D
+from app.vision.core.kernel import inlined, kernel
+from app.vision.match.pose.levels import plain
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, X, Y
 
 _LUMA = np.array([0.299, 0.587, 0.114])
-_TO_CHROMA = np.array([[-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)  # JPEG's Cb and Cr
+_ALL_SHOWN = np.empty((0, 0), np.uint8)
 _PROBES_ACROSS, _CELLS_ACROSS = 32, 8
 _LEAST_GAIN, _MOST_GAIN = 0.8, 1.25  # dimmer or brighter light weakens or strengthens every colour
 _NOISE, _MOST_COST = 4, 0.6
@@ -26,37 +27,58 @@ class Colours:
     """An RGB template's colours, at a lattice of probes."""
 
     def __init__(self, pixels: Uint8_3D, shown: Uint8_2D | None) -> None:
-        height, width = pixels.shape[:2]
-        if shown is None:
-            ys, xs = (_spaced(side, _PROBES_ACROSS) for side in (height, width))
-            ys, xs = ys.repeat(len(xs)), np.tile(xs, len(ys))
-        else:
-            ys, xs = np.nonzero(shown)
-            chosen = _spaced(len(xs), _PROBES_ACROSS**2)
-            ys, xs = ys[chosen], xs[chosen]
-        self._rgb = pixels[ys, xs].astype(np.float32)
-        cells = ys * _CELLS_ACROSS // height * _CELLS_ACROSS + xs * _CELLS_ACROSS // width
-        columns = [xs - (width - 1) / 2, ys - (height - 1) / 2, cells, self._rgb @ _TO_CHROMA.T]
-        self._probes = np.column_stack(columns).astype(np.float32)
+        mask = (_ALL_SHOWN, 1.0) if shown is None else (shown, cv2.countNonZero(shown) / shown.size)
+        self._probes, self._scatter, self._shows_in_brightness = _probed(plain(pixels), *mask)
 
     def hidden_contrast(self) -> Float64_2D | None:
         """If brightness shows little of the pattern, as with red on green: the `cv2.transform` that shows most."""
-        centred = self._rgb - self._rgb.mean(axis=0)
-        scatter = centred.T @ centred
-        if 3 * _LUMA @ scatter @ _LUMA >= 0.05 * scatter.trace():
+        if self._shows_in_brightness:
             return None
-        axis = np.linalg.eigh(scatter)[1][:, -1]
+        axis = np.linalg.eigh(self._scatter)[1][:, -1]
         axis /= np.abs(axis).sum()
         return np.append(axis, -255 * axis[axis < 0].sum())[None]
 
     def lower_scores(self, image: Uint8_3D, poses: Float64_2D) -> None:
         """By the difference in chroma, averaged over each of 8×8 cells so that noise and dither cancel."""
-        _lower_scores(np.require(image, requirements=["C", "W"]), self._probes, poses)
+        _lower_scores(plain(image), self._probes, poses)
 
 
-def _spaced(length: int, most: int) -> Int64_1D:
-    count = min(length, most)
-    return np.arange(length // 2, count * length, length) // count
+@kernel
+def _probed(pixels: Uint8_3D, shown: Uint8_2D, share: float) -> tuple[Float32_2D, Float64_2D, bool]:
+    """Rows of x and y from the middle, the cell and the chroma; the colours' scatter; whether brightness shows it."""
+    height, width, _ = pixels.shape
+    across = math.ceil(_PROBES_ACROSS / math.sqrt(share))
+    rows, columns = min(height, across), min(width, across)
+    probes, count, totals, scatter = np.zeros((rows * columns, 5), np.float32), 0, np.zeros(3), np.zeros((3, 3))
+    for row in range(rows):
+        y = int((row + 0.5) * height / rows)
+        for column in range(columns):
+            x = int((column + 0.5) * (width / columns))
+            if shown.size and not shown[y, x]:
+                continue
+            probes[count, 0], probes[count, 1] = x - (width - 1) / 2, y - (height - 1) / 2
+            probes[count, 2] = int(y * (_CELLS_ACROSS / height)) * _CELLS_ACROSS + int(x * (_CELLS_ACROSS / width))
+            colour = float(pixels[y, x, 0]), float(pixels[y, x, 1]), float(pixels[y, x, 2])
+            probes[count, 3], probes[count, 4] = _chroma(colour)
+            for one in range(3):
+                totals[one] += colour[one]
+                for other in range(3):
+                    scatter[one, other] += colour[one] * colour[other]
+            count += 1
+    in_brightness = in_all = 0.0
+    for one in range(3):
+        for other in range(3):
+            scatter[one, other] -= totals[one] * totals[other] / max(count, 1)
+            in_brightness += _LUMA[one] * scatter[one, other] * _LUMA[other]
+        in_all += scatter[one, one]
+    return probes[:count], scatter, 3 * in_brightness >= 0.05 * in_all - 1e-6
+
+
+@inlined
+def _chroma(colour: tuple[float, float, float]) -> tuple[float, float]:
+    """JPEG's Cb and Cr."""
+    red, green, blue = colour
+    return 0.5 * blue - 0.169 * red - 0.331 * green, 0.5 * red - 0.419 * green - 0.081 * blue
 
 
 @kernel
@@ -73,10 +95,10 @@ def _lower_scores(image: Uint8_3D, probes: Float32_2D, poses: Float64_2D) -> Non
             x, y = round(pose[X] + cos * u + sin * v), round(pose[Y] - sin * u + cos * v)
             if 0 <= x < image.shape[1] and 0 <= y < image.shape[0]:
                 counts[cell] += 1
+                chroma = _chroma((float(image[y, x, 0]), float(image[y, x, 1]), float(image[y, x, 2])))
                 for axis in range(2):
                     wanted[cell, axis] += probes[probe, 3 + axis]
-                    for channel in range(3):
-                        found[cell, axis] += _TO_CHROMA[axis, channel] * image[y, x, channel]
+                    found[cell, axis] += chroma[axis]
         count = wanted_energy = found_energy = joint = 1e-9
         for cell in range(len(counts)):
             count += counts[cell]

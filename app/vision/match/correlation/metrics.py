@@ -16,6 +16,7 @@ MID_GREY = np.float32(128)
 
 LEAST_VARIANCE = np.float32(0.02)  # below this is rounding, and a blank window scores 0
 _ONE = np.float32(1)
+_NAMES = get_args(MetricName)
 
 
 class Metric(NamedTuple):
@@ -26,7 +27,7 @@ class Metric(NamedTuple):
     @classmethod
     def of(cls, name: MetricName, template_pixels: Uint8_1D) -> "Metric":
         """Differences count against the template's own contrast, so that one threshold suits every template."""
-        kind, tolerance = get_args(MetricName).index(name), 1.0
+        kind, tolerance = _NAMES.index(name), 1.0
         if kind == SQUARED_DIFFERENCE:
             tolerance = 2 * template_pixels.var() + 24**2
         elif kind == ABSOLUTE_DIFFERENCE:

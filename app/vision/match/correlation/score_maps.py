@@ -1,25 +1,19 @@
-"""A template's score at every position of an image: summed directly if it is small, and by FFT if it is large.
-
-The FFT form is Lewis's, "Fast normalized cross-correlation" (1995), with Padfield's sums for masks and for parts
-outside the image, "Masked object registration in the Fourier domain" (2012).
-"""
+"""A small template's score at every position of an image, summed directly."""
 
 import math
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D, Uint8_2D, Uint64_1D
-from app.vision.core.cpu import check_deadline
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D, Float64_1D, Int64_1D, Uint8_2D
 from app.vision.core.kernel import inlined, kernel
 from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, MID_GREY, Metric, score_of
-from app.vision.match.correlation.patch import Grid
+from app.vision.match.correlation.patches import Patch
 
-_FFT_WORK, _MASKED_FFT_WORK = 500, 2500  # as many taps cost the same as the FFT
 _CHUNK = 1024  # positions summed at once: their sums and pixels stay in the first-level cache
 _GROUP = 8  # taps added in one pass over a chunk, so that its sums are loaded and stored less often
-_TAPS_PER_CALL = 4096
+MOST_DIRECT_TAPS = 4096
+"""In one call, so that the deadline is checked often enough."""
 
 
 class Stamp(NamedTuple):
@@ -31,10 +25,11 @@ class Stamp(NamedTuple):
 
 
 @kernel
-def stamp_of(grid: Grid, angle: float, zoom: float, phase: tuple[float, float]) -> Stamp:
-    """The grid turned and zoomed about its middle, which then lies at `phase`."""
-    values, shown, (middle_x, middle_y) = grid
-    height, width = values.shape
+def stamp_of(patch: Patch, angle: float, zoom: float) -> Stamp:
+    """The patch turned and zoomed about its middle, which lies half a pixel on along each side that is even."""
+    values, shown, (height, width) = patch.values, patch.shown, patch.values.shape
+    middle_x, middle_y = (width - 1) / 2, (height - 1) / 2
+    phase = middle_x % 1, middle_y % 1
     cos, sin = math.cos(angle), math.sin(angle)
     reach_x = int(zoom * (abs(cos) * width + abs(sin) * height) / 2) + 1
     reach_y = int(zoom * (abs(sin) * width + abs(cos) * height) / 2) + 1
@@ -65,81 +60,49 @@ def _interpolated(pixels: Uint8_2D, x: float, y: float) -> np.float32:
     return upper + down * (lower - upper)
 
 
-def work_for(taps: float, masked: bool) -> float:
-    """Multiplications for each score, or their equal in FFT time. A stamp that is turned counts as masked."""
-    return min(taps, _MASKED_FFT_WORK if masked else _FFT_WORK)
-
-
-class Band:
-    """Some rows of an image, with a border of `reach` so that a stamp can lie on any of their pixels."""
-
-    def __init__(self, image: Uint8_2D, rows: range, reach: tuple[int, int], min_visible: float | None) -> None:
-        """With `min_visible`, stamps may hang over the frame, and only the part inside is compared."""
-        self._image_shape, self._rows, self._reach, self._min_visible = image.shape, rows, reach, min_visible
-        top, bottom = rows.start - reach[1], rows.stop + reach[1] + 1
-        inside = np.subtract(image[max(top, 0) : bottom], MID_GREY, dtype=np.float32)
-        borders = max(-top, 0), max(bottom - len(image), 0), reach[0], reach[0]
-        if min_visible is None:
-            self._pixels = cv2.copyMakeBorder(inside, *borders, cv2.BORDER_REPLICATE)
-        else:
-            self._pixels = cv2.copyMakeBorder(inside, *borders, cv2.BORDER_CONSTANT)
-            self._visible = cv2.copyMakeBorder(np.ones_like(inside), *borders, cv2.BORDER_CONSTANT)
-
-    def scores(self, stamp: Stamp, metric: Metric, overhang: int) -> Float32_2D:
-        """0 where too little is visible or, without `min_visible`, where the stamp leaves the frame by `overhang`."""
-        height, width = self._image_shape
-        scores = np.zeros((len(self._rows), width), np.float32)
-        if not len(stamp.values):
-            return scores
-        absolute = metric.kind == ABSOLUTE_DIFFERENCE
-        sums = self._sums(self._pixels, stamp, absolute)
-        if self._min_visible is None:
-            frame = -overhang, -overhang - self._rows.start, width + overhang, height + overhang - self._rows.start
-            _score_inside(sums, stamp, metric, frame, scores)
-            return scores
-        total, count, _ = self._sums(self._visible, stamp, False)
-        squares = self._sums(self._visible, stamp._replace(values=stamp.values**2), False)[0]
-        if absolute:  # taps outside were compared with 0
-            sizes = np.abs(stamp.values)
-            sums[0] -= sizes.sum() - self._sums(self._visible, stamp._replace(values=sizes), False)[0]
-        _score_visible(sums, np.stack([count, total, squares]), metric, self._min_visible * len(stamp.values), scores)
-        return scores
-
-    def _sums(self, pixels: Float32_2D, stamp: Stamp, absolute: bool) -> Float32_2D:
-        """The three image sums of `score_of`, each for the band's rows laid end to end, border and all."""
-        stride, (reach_x, reach_y) = pixels.shape[1], self._reach
-        sums = np.zeros((3, len(self._rows) * stride), np.float32)
-        taps = len(stamp.values)
-        if (
-            absolute
-            or taps < _FFT_WORK
-            or taps <= work_for(taps, taps < (np.ptp(stamp.dx) + 1) * (np.ptp(stamp.dy) + 1))
-        ):
-            offsets = ((stamp.dy + reach_y) * stride + (stamp.dx + reach_x)).view(np.uint64)
-            for first in range(0, taps, _TAPS_PER_CALL):
-                check_deadline()
-                some = slice(first, first + _TAPS_PER_CALL)
-                _add_taps(pixels.ravel(), offsets[some], stamp.values[some], absolute, sums)
-            return sums
-        check_deadline()
-        left, top = stamp.dx.min(), stamp.dy.min()
-        weights, mask = np.zeros((2, stamp.dy.max() - top + 1, stamp.dx.max() - left + 1), np.float32)
-        weights[stamp.dy - top, stamp.dx - left], mask[stamp.dy - top, stamp.dx - left] = stamp.values, 1
-        width, height = self._image_shape[1], len(self._rows)
-        under = pixels[reach_y + top :, reach_x + left :][: height + len(mask) - 1, : width + mask.shape[1] - 1]
-        planes = sums.reshape(3, height, stride)[..., :width]
-        planes[0] = cv2.matchTemplate(under, weights, cv2.TM_CCORR)
-        for plane, power in zip(planes[1:], (under, under * under), strict=True):
-            if mask.all():
-                total = cv2.boxFilter(power, -1, mask.shape[::-1], anchor=(0, 0), normalize=False)
-            else:  # a variance is a small difference of large sums, too small for a single-precision FFT
-                total = cv2.filter2D(power.astype(np.float64), -1, mask.astype(np.float64), anchor=(0, 0))
-            plane[:] = total[:height, :width]
-        return sums
+@kernel
+def direct_maps(
+    level: Uint8_2D,
+    rows: tuple[int, int],
+    patch: Patch,
+    angles: Float64_1D,
+    zoom: float,
+    reach: tuple[int, int],
+    metric: Metric,
+    overhang: int,
+) -> Float32_3D:
+    """For each angle, the scores of some rows. `reach` bounds the stamps, which may leave the frame by `overhang`."""
+    (height, width), (top, bottom) = level.shape, rows
+    maps, pixels = np.zeros((len(angles), bottom - top, width), np.float32), bordered(level, rows, reach)
+    sums = np.empty((3, (bottom - top) * pixels.shape[1]), np.float32)
+    frame = -overhang, -overhang - top, width + overhang, height + overhang - top
+    for turn in range(len(angles)):
+        stamp = stamp_of(patch, angles[turn], zoom)
+        sums.fill(0)
+        add_taps(pixels, reach, stamp, metric.kind == ABSOLUTE_DIFFERENCE, sums)
+        score_inside(sums, stamp, metric, frame, maps[turn])
+    return maps
 
 
 @kernel
-def _add_taps(pixels: Float32_1D, offsets: Uint64_1D, values: Float32_1D, absolute: bool, sums: Float32_2D) -> None:
+def bordered(level: Uint8_2D, rows: tuple[int, int], reach: tuple[int, int]) -> Float32_2D:
+    """Some rows less mid-grey, with `reach` more all round and a spare row. The level's edge is repeated."""
+    height, width = level.shape
+    pixels = np.empty((rows[1] - rows[0] + 2 * reach[1] + 1, width + 2 * reach[0]), np.float32)
+    for y in range(len(pixels)):
+        source, row = level[min(max(rows[0] - reach[1] + y, 0), height - 1)], pixels[y, reach[0] :]
+        for x in range(width):
+            row[x] = np.float32(source[x]) - MID_GREY
+        for x in range(reach[0]):
+            pixels[y, x], row[width + x] = row[0], row[width - 1]
+    return pixels
+
+
+@kernel
+def add_taps(band: Float32_2D, reach: tuple[int, int], stamp: Stamp, absolute: bool, sums: Float32_2D) -> None:
+    pixels, values, offsets = band.ravel(), stamp.values, np.empty(len(stamp.values), np.uint64)
+    for tap in range(len(offsets)):
+        offsets[tap] = (stamp.dy[tap] + reach[1]) * band.shape[1] + stamp.dx[tap] + reach[0]
     grouped = 0 if absolute else len(offsets) - len(offsets) % _GROUP
     for start in range(0, sums.shape[1], _CHUNK):
         end = min(start + _CHUNK, sums.shape[1])
@@ -172,7 +135,7 @@ def _group(row: Array, at: int) -> tuple[Any, ...]:
 
 
 @kernel
-def _score_inside(
+def score_inside(
     sums: Float32_2D, stamp: Stamp, metric: Metric, frame: tuple[int, int, int, int], scores: Float32_2D
 ) -> None:
     """Score the positions at which every tap lies within `frame`: left, top, right, bottom."""
@@ -183,19 +146,8 @@ def _score_inside(
         top, bottom = max(top, frame[1] - stamp.dy[tap]), min(bottom, frame[3] - stamp.dy[tap])
         total, square = total + stamp.values[tap], square + stamp.values[tap] ** 2
     template_sums = np.float32(len(stamp.values)), np.float32(total), np.float32(square)
-    for y in range(top, bottom):
+    for y in range(top, bottom if len(stamp.values) else 0):
         start = y * (sums.shape[1] // len(scores)) + left
         joints, totals, squares, row = sums[0, start:], sums[1, start:], sums[2, start:], scores[y, left:]
         for x in range(right - left):
             row[x] = score_of(metric, template_sums, (joints[x], totals[x], squares[x]))
-
-
-@kernel
-def _score_visible(sums: Float32_2D, seen: Float32_2D, metric: Metric, least_taps: float, scores: Float32_2D) -> None:
-    """`seen` holds the template's sums, over the taps that are inside the frame at each position."""
-    for y in range(len(scores)):
-        for x in range(scores.shape[1]):
-            at = y * (sums.shape[1] // len(scores)) + x
-            if seen[0, at] >= least_taps:
-                template_sums = seen[0, at], seen[1, at], seen[2, at]
-                scores[y, x] = score_of(metric, template_sums, (sums[0, at], sums[1, at], sums[2, at]))

@@ -11,8 +11,8 @@ import numpy as np
 
 from app.vision.core.arrays import Float64_2D, Uint8_1D, Uint8_2D
 from app.vision.match.correlation.metrics import Metric
-from app.vision.match.correlation.pairing import Pairing
-from app.vision.match.correlation.patches import Patches
+from app.vision.match.correlation.patches import Template
+from app.vision.match.correlation.scorer import Pairing
 from app.vision.match.pose.levels import Levels
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
@@ -31,7 +31,7 @@ def silhouette_pairing(distances: Uint8_2D, alpha: Uint8_2D, allowed: PoseRange)
     ink, paper = (each[:: len(each) // _PROBES + 1] - middle for each in map(np.argwhere, (is_ink, alpha == 0)))
     rescore = partial(_lower_scores, distances, ink, paper, 1 - float(alpha[is_ink].mean()) / 255)
     metric = Metric.of("correlation", shape.ravel())
-    return Pairing(Levels(cv2.LUT(distances, _ROOTS)), Patches(shape, None), metric, allowed, rescore)
+    return Pairing(Levels.of(cv2.LUT(distances, _ROOTS)), Template.of(shape, None), metric, allowed, rescore)
 
 
 def _lower_scores(

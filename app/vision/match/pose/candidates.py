@@ -1,127 +1,93 @@
-"""Choosing among poses: the peaks of score maps, and one pose for each object."""
+"""From score maps to candidate poses."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Int64_1D
-from app.vision.core.kernel import inlined, kernel
+from app.vision.core.arrays import Float32_3D, Float64_1D, Float64_2D
+from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.vectors import as_bits, count_bits, load
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, X, Y
 
 _PLATEAU_STRIDE = 4
-_PROBES = 16
+_LANES = 32
 
-_Rectangle = tuple[float, float, float, float, float, float]  # a pose, then its template's width and height
+
+class PoseGrid(NamedTuple):
+    """The poses that a stack of maps scores."""
+
+    start: tuple[float, float]
+    """Of the first score, in the level's pixels."""
+    step_px: float
+    angles: Float64_1D
+    scale: float
 
 
 @kernel
-def peaks(before: Float32_2D, scores: Float32_2D, after: Float32_2D, floor: float, tie: float) -> Int64_1D:
-    """Flat indices of the maxima over position and angle. `before` and `after` are the neighbouring angles' maps.
-
-    Scores within `tie` count as equal, so a ridge gives all its pixels: only a finer level can tell which is right.
-    """
-    height, width = scores.shape
-    found, count, hopeful = np.empty(scores.size, np.int64), 0, np.empty(width, np.bool)
-    least, allowance = np.float32(floor), np.float32(tie)
-    for y in range(height):
-        row, above, below = scores[y], scores[max(y - 1, 0)], scores[min(y + 1, height - 1)]
-        earlier, later, any_hopeful = before[y], after[y], False
-        for x in range(width):  # vectorised, and it leaves few for the full test
-            rival = max(above[x], below[x], earlier[x], later[x])
-            hopeful[x] = (row[x] >= least) & (row[x] + allowance >= rival)
-            any_hopeful |= hopeful[x]
-        for x in range(width if any_hopeful else 0):
-            if not hopeful[x]:
-                continue
-            on_plateau = x > 0 and y > 0 and row[x] == row[x - 1] == above[x] == below[x]
-            if on_plateau and (x % _PLATEAU_STRIDE or y % _PLATEAU_STRIDE):
-                continue
-            bar = row[x] + allowance
-            if _most_near(scores, x, y) <= bar and max(_most_near(before, x, y), _most_near(after, x, y)) <= bar:
-                found[count] = y * width + x
-                count += 1
-    return found[:count].copy()
-
-
-@inlined
-def _most_near(scores: Float32_2D, x: int, y: int) -> np.float32:
-    most: np.float32 = scores[y, x]
-    left, right = max(x - 1, 0), min(x + 1, scores.shape[1] - 1)
-    for row in (max(y - 1, 0), y, min(y + 1, scores.shape[0] - 1)):
-        most = max(most, scores[row, left], scores[row, x], scores[row, right])
-    return most
+def peaks(maps: Float32_3D, grid: PoseGrid, floor: float, tie: float) -> Float64_2D:
+    """The maxima over position and angle that reach `floor`, and the best of each map that has none; best first."""
+    (_, height, width), scores = maps.shape, maps.ravel()
+    found, count, least = np.empty(len(scores), np.uint32), 0, np.float32(floor)
+    for turn in range(len(maps)):
+        first, end = turn * height * width, (turn + 1) * height * width
+        bar, best = np.float32(1e-6), -1  # the bar follows the best score up to the floor
+        for start in range(first, end, _LANES):
+            hopeful = as_bits(load(scores, start, _LANES) >= bar) if start + _LANES <= end else (1 << end - start) - 1
+            while hopeful:
+                at, hopeful = start + count_bits((hopeful - 1) & ~hopeful), hopeful & (hopeful - 1)
+                if scores[at] >= least:
+                    y, x = divmod(at - first, width)
+                    bar, best, found[count] = least, -1, at
+                    count += _is_peak(maps, turn, y, x, np.float32(tie))
+                elif scores[at] >= bar:
+                    bar, best = min(scores[at] * np.float32(1.001), least), at
+        if best >= 0:
+            found[count], count = best, count + 1
+    poses = np.empty((count, SCORE + 1))
+    for row in range(count):
+        at = np.int64(found[row])
+        poses[row, X] = (at % width + grid.start[0]) * grid.step_px
+        poses[row, Y] = (at // width % height + grid.start[1]) * grid.step_px
+        poses[row, ANGLE], poses[row, SCALE] = grid.angles[at // (width * height)], grid.scale
+        poses[row, SCORE] = scores[at]
+    return best_first(poses)
 
 
+@borrowing
+def _is_peak(maps: Float32_3D, turn: int, y: int, x: int, tie: np.float32) -> bool:
+    """Scores within `tie` count as equal, so a ridge gives all its pixels: only a finer level can choose."""
+    turns, height, width = maps.shape
+    left, right, up, down = max(x - 1, 0), min(x + 1, width - 1), max(y - 1, 0), min(y + 1, height - 1)
+    score, before, above, below = maps[turn, y, x], maps[turn, y, left], maps[turn, up, x], maps[turn, down, x]
+    if max(before, above, below, maps[turn, y, right]) > score + tie:
+        return False
+    if x > 0 and y > 0 and score == before == above == below and (x % _PLATEAU_STRIDE or y % _PLATEAU_STRIDE):
+        return False
+    for near in range(max(turn - 1, 0), min(turn + 2, turns)):
+        for row in range(up, down + 1):
+            if max(maps[near, row, left], maps[near, row, x], maps[near, row, right]) > score + tie:
+                return False
+    return True
+
+
+@kernel
 def best_first(poses: Float64_2D) -> Float64_2D:
-    return poses[np.argsort(-poses[:, SCORE], kind="stable")]
-
-
-def distinct(poses: Float64_2D, apart_px: float, radius_px: float) -> Int64_1D:
-    """The rows left when poses that have all but met a better one are dropped. `radius_px` is the template's."""
-    if len(poses) < 2:
-        return np.arange(len(poses))
-    order = np.argsort(-poses[:, SCORE], kind="stable")
-    travel_px = poses[order, :SCORE] * (1, 1, radius_px, radius_px / poses[0, SCALE])
-    cells = np.round(travel_px / apart_px).astype(np.int64) @ (1 << 44, 1 << 26, 1 << 12, 1)
-    return order[np.unique(cells, return_index=True)[1]]
-
-
-@kernel
-def uncovered(poses: Float64_2D, sizes: Float64_2D, max_overlap: float, limit: int) -> Int64_1D:
-    """Greedy suppression of turned rectangles, given best first with their templates' widths and heights."""
-    kept, count = np.empty(limit, np.int64), 0
-    for this in range(len(poses)):
-        for rank in range(count):
-            other = kept[rank]
-            if _overlap(_rectangle(poses, sizes, this), _rectangle(poses, sizes, other)) > max_overlap:
-                break
-        else:
-            kept[count] = this
-            count += 1
-            if count == limit:
-                break
-    return kept[:count]
-
-
-@kernel
-def scores_to_beat(poses: Float64_2D, matches: Float64_2D, sizes: Float64_2D, max_overlap: float) -> Float64_1D:
-    """For each pose, the score of the best of `matches` that covers it, or 0. All are of the one size in `sizes`."""
-    scores = np.zeros(len(poses))
-    for this in range(len(poses)):
-        rectangle = poses[this, X], poses[this, Y], poses[this, ANGLE], poses[this, SCALE], sizes[0, 0], sizes[0, 1]
-        for other in range(len(matches)):
-            if _overlap(rectangle, _rectangle(matches, sizes, other)) > max_overlap:
-                scores[this] = matches[other, SCORE]
-                break
-    return scores
-
-
-@inlined
-def _rectangle(poses: Float64_2D, sizes: Float64_2D, row: int) -> _Rectangle:
-    return poses[row, X], poses[row, Y], poses[row, ANGLE], poses[row, SCALE], sizes[row, 0], sizes[row, 1]
-
-
-@inlined
-def _overlap(first: _Rectangle, second: _Rectangle) -> float:
-    """The area shared, by a lattice of probes: far simpler than clipping polygons.
-
-    It is a share of the smaller, for one template at two scales. A small template may lie within a large one, though.
-    """
-    reach = first[SCALE] * (first[4] + first[5]) + second[SCALE] * (second[4] + second[5])
-    if 4 * ((first[X] - second[X]) ** 2 + (first[Y] - second[Y]) ** 2) > reach**2:
-        return 0.0
-    if first[SCALE] ** 2 * first[4] * first[5] > second[SCALE] ** 2 * second[4] * second[5]:
-        first, second = second, first
-    x, y, angle, scale, width, height = first
-    large_x, large_y, large_angle, large_scale, large_width, large_height = second
-    cos, sin = math.cos(large_angle) / large_scale, math.sin(large_angle) / large_scale
-    x, y = cos * (x - large_x) - sin * (y - large_y), sin * (x - large_x) + cos * (y - large_y)
-    cos, sin = scale / large_scale * math.cos(angle - large_angle), scale / large_scale * math.sin(angle - large_angle)
-    inside = 0
-    for probe in range(_PROBES**2):
-        u, v = ((probe % _PROBES + 0.5) / _PROBES - 0.5) * width, ((probe // _PROBES + 0.5) / _PROBES - 0.5) * height
-        inside += (2 * abs(x + cos * u + sin * v) < large_width) & (2 * abs(y - sin * u + cos * v) < large_height)
-    share = inside / _PROBES**2
-    if (width, height) == (large_width, large_height):
-        return share
-    return share * scale**2 * width * height / (large_scale**2 * large_width * large_height)
+    """A stable merge sort. NumPy's own takes seconds to compile into a kernel."""
+    order, spare, run = np.empty(len(poses), np.uint32), np.empty(len(poses), np.uint32), 1
+    scores = np.empty(len(poses))
+    for row in range(len(poses)):
+        order[row], scores[row] = row, poses[row, SCORE]
+    while run < len(poses):
+        for start in range(0, len(poses), 2 * run):
+            middle, end = min(start + run, len(poses)), min(start + 2 * run, len(poses))
+            left, right = start, middle
+            for slot in range(start, end):
+                takes_left = right == end or (left < middle and scores[order[left]] >= scores[order[right]])
+                spare[slot] = order[left if takes_left else right]
+                left, right = left + takes_left, right + 1 - takes_left
+        order, spare, run = spare, order, 2 * run
+    ranked = np.empty(poses.shape)
+    for row in range(len(poses)):
+        for column in range(poses.shape[1]):
+            ranked[row, column] = poses[order[row], column]
+    return ranked

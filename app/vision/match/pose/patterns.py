@@ -10,8 +10,8 @@ from app.vision.core.arrays import Float64_2D, Pixels, Uint8_2D
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import Point
 from app.vision.core.images import Cutout
-from app.vision.match.pose.candidates import uncovered
 from app.vision.match.pose.poses import SCORE, Matches, NearMiss, PoseOptions, as_matches
+from app.vision.match.pose.rivals import uncovered
 from app.vision.match.pose.search import Found
 
 _FAINT_ALPHA = 0.1
@@ -35,10 +35,11 @@ class Pattern(NamedTuple):
     def of(cls, template: Cutout, origin: Point | None = None) -> "Pattern":
         name, pixels, alpha = template
         height, width = pixels.shape[:2]
-        origin = origin or Point(x=(width - 1) / 2, y=(height - 1) / 2)
-        corners = np.array([(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1), (origin.x, origin.y)])
+        right, down = (width - 1) / 2, (height - 1) / 2
+        grip = (origin.x - right, origin.y - down) if origin else (0, 0)
+        outline = np.array([(-right, -down), (right, -down), (right, down), (-right, down), grip])
         if alpha is None or alpha.min() >= 0.9 * alpha.max() > 0:
-            return cls(name, pixels, None, corners - corners[2] / 2, {})
+            return cls(name, pixels, None, outline, {})
         if not alpha.any():
             raise InputError(f"The template '{name}' is wholly transparent; make the part to look for opaque.")
         # A pixel that is partly transparent takes on its background, which is unknown.
@@ -47,8 +48,8 @@ class Pattern(NamedTuple):
         if one_colour(pixels, shown):  # then its shape counts, out to its faintest strokes
             x, y, columns, rows = cv2.boundingRect((alpha > _FAINT_ALPHA * alpha.max()).view(np.uint8))
         pixels, shown, alpha = (array[y : y + rows, x : x + columns].copy() for array in (pixels, shown, alpha))
-        middle = x + (columns - 1) / 2, y + (rows - 1) / 2
-        return cls(name, pixels, None if shown.all() else shown, corners - middle, {}, alpha)
+        middle = x + (columns - 1) / 2 - right, y + (rows - 1) / 2 - down
+        return cls(name, pixels, None if shown.all() else shown, outline - middle, {}, alpha)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -67,13 +68,14 @@ def report(patterns: Sequence[Pattern], found: Sequence[Found], options: PoseOpt
     """Where templates of like size claim one place, the best has it. A small one may lie within a large one."""
     missed = not any(len(each.poses) for each in found)
     groups = [each.near_miss if missed else each.poses for each in found]
-    poses, owners = np.concatenate(groups), np.arange(len(groups)).repeat([len(group) for group in groups])
-    order = np.argsort(-poses[:, SCORE], kind="stable")
+    poses, owners = np.concatenate(groups), [owner for owner, group in enumerate(groups) for _ in range(len(group))]
     if len(patterns) > 1:
-        sizes = np.array([pattern.size for pattern in patterns], np.float64)[owners[order]]
+        order = np.argsort(-poses[:, SCORE], kind="stable")
+        sizes = np.array([pattern.size for pattern in patterns], np.float64)[owners][order]
         order = order[uncovered(poses[order], sizes, float(options.max_overlap), options.limit)]
-    labels = [patterns[owner].name for owner in owners[order]]
-    matches = as_matches(poses[order], labels, np.array([pattern.outline for pattern in patterns])[owners[order]])
-    if missed and matches:
-        return Matches(matches=[], best_rejected=NearMiss(score=matches[0].score, box=matches[0].box))
-    return Matches(matches=matches)
+        poses, owners = poses[order], [owners[row] for row in order.tolist()]
+    outlines = np.array([pattern.outline for pattern in patterns]).take(owners, axis=0)
+    answer = as_matches(poses, [patterns[owner].name for owner in owners], outlines)
+    if missed and owners:
+        return Matches(matches=[], best_rejected=NearMiss(score=answer.matches[0].score, box=answer.matches[0].box))
+    return answer

@@ -12,7 +12,8 @@ from pydantic import Field
 
 from app.vision.core.arrays import Float64_1D, Float64_2D, Float64_3D
 from app.vision.core.errors import InputError
-from app.vision.core.geometry import Box, Point, wrapped_deg
+from app.vision.core.geometry import Box, Point
+from app.vision.core.kernel import kernel
 from app.vision.core.options import AngleRange, Limit, Threshold
 from app.vision.core.records import Record
 from app.vision.core.results import Score
@@ -24,6 +25,8 @@ PERFECT = 0.99999
 
 _LEAST_AREA_PX = 64  # shrunk any further, a template matches anything
 _CORNER_SHARE = 0.02  # the corners of a turned template leave the frame before the part in it does
+_BOX = 12  # where a described pose's box starts
+_PRECISIONS = np.array([1e3] * (_BOX + 4) + [1e4, 1e5, 1e5])
 
 
 class PoseOptions(AngleRange):
@@ -54,10 +57,8 @@ class PoseRange(NamedTuple):
         (width, height), (image_width, image_height) = size, image_size
         low, high = math.radians(options.min_angle), math.radians(options.max_angle)
         visible = 1 - options.max_outside - (_CORNER_SHARE if low or high else 0)
-        angles = np.radians(np.arange(options.min_angle, options.max_angle + 0.5))
-        cos, sin = np.abs(np.cos(angles)), np.abs(np.sin(angles))
-        room = np.minimum(image_width / (width * cos + height * sin), image_height / (width * sin + height * cos))
-        smallest, largest = min(1, math.sqrt(_LEAST_AREA_PX / (width * height))), float(room.max()) / visible
+        room = _room(size, image_size, low, high)
+        smallest, largest = min(1, math.sqrt(_LEAST_AREA_PX / (width * height))), room / visible
         if largest < options.min_scale:
             raise InputError(
                 f"The template '{name}' is {width}×{height} and does not fit in the {image_width}×{image_height} "
@@ -98,8 +99,18 @@ class PoseRange(NamedTuple):
         return np.exp2(_multiples(1 / per_octave, math.log2(self.min_scale), math.log2(self.max_scale)))
 
 
+def _room(size: tuple[int, int], image_size: tuple[int, int], low: float, high: float) -> float:
+    """The greatest scale at which a template fits in an image, at any whole degree from `low` to `high`."""
+    if low == high == 0:
+        return min(image_size[0] / size[0], image_size[1] / size[1])
+    angles = np.arange(low, high + math.radians(0.5), math.radians(1))
+    cos, sin = np.abs(np.cos(angles)), np.abs(np.sin(angles))
+    across, down = image_size[0] / (size[0] * cos + size[1] * sin), image_size[1] / (size[0] * sin + size[1] * cos)
+    return float(np.minimum(across, down).max())
+
+
 def _multiples(step: float, low: float, high: float) -> Float64_1D:
-    return (np.arange(round(low / step), round(high / step) + 1) * step).clip(low, high)
+    return np.array([min(max(times * step, low), high) for times in range(round(low / step), round(high / step) + 1)])
 
 
 class Match(Record):
@@ -129,27 +140,34 @@ class Matches(Record):
     """With no match, the place that came closest, if any came close."""
 
 
-def as_matches(poses: Float64_2D, labels: Sequence[str], outlines: Float64_3D) -> list[Match]:
+def as_matches(poses: Float64_2D, labels: Sequence[str], outlines: Float64_3D) -> Matches:
     """`outlines` holds each template's four corners and its origin, measured from the point that its pose places."""
-    cos, sin = poses[:, SCALE] * np.cos(poses[:, ANGLE]), poses[:, SCALE] * np.sin(poses[:, ANGLE])
-    points = outlines @ np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) + poses[:, None, :ANGLE]
-    corners = points[:, :4]
-    margins = (poses[:, [SCALE]] - 1) / 2  # the box is round the corner pixels, which are `scale` wide
-    starts, ends = corners.min(axis=1) - margins, corners.max(axis=1) + margins + 1
     # Rounding well below the accuracy makes exact copies read as whole numbers; adding 0 clears a minus sign.
-    pairs = np.hstack([np.stack([corners.mean(axis=1), starts, ends - starts], axis=1), points]).round(3) + 0
-    return [
-        Match(
-            score=round(pose[SCORE], 5),
-            label=label,
-            center=Point(x=center[0], y=center[1]),
-            origin=Point(x=origin[0], y=origin[1]),
-            angle=round(wrapped_deg(round(math.degrees(pose[ANGLE]), 4)), 4),
-            scale=round(pose[SCALE], 5),
-            box=Box.from_row(start + extent),
-            corners=[Point(x=x, y=y) for x, y in placed],
-        )
-        for pose, label, (center, start, extent, *placed, origin) in zip(
-            poses.tolist(), labels, pairs.tolist(), strict=True
-        )
-    ]
+    rows, matches = np.rint(_described(poses, outlines) * _PRECISIONS) / _PRECISIONS + 0.0, []
+    for label, row in zip(labels, rows.tolist(), strict=True):
+        *corners, origin, center = [{"x": row[at], "y": row[at + 1]} for at in range(0, _BOX, 2)]
+        x, y, width, height, angle, scale, score = row[_BOX:]
+        box = {"x": x, "y": y, "width": width, "height": height}
+        placed = {"center": center, "origin": origin, "angle": angle, "scale": scale, "box": box, "corners": corners}
+        matches.append({"score": score, "label": label, **placed})
+    return Matches.model_validate({"matches": matches})
+
+
+@kernel
+def _described(poses: Float64_2D, outlines: Float64_3D) -> Float64_2D:
+    """For each pose: four corners, the origin and the centre; then the box, the angle in degrees, scale and score."""
+    rows = np.empty((len(poses), _BOX + 7))
+    for index in range(len(poses)):
+        pose, row = poses[index], rows[index]
+        cos, sin = pose[SCALE] * math.cos(pose[ANGLE]), pose[SCALE] * math.sin(pose[ANGLE])
+        for point in range(5):
+            u, v = outlines[index, point, 0], outlines[index, point, 1]
+            row[2 * point], row[2 * point + 1] = pose[X] + cos * u + sin * v, pose[Y] - sin * u + cos * v
+        for axis in range(2):
+            corners = row[axis], row[axis + 2], row[axis + 4], row[axis + 6]
+            row[_BOX - 2 + axis] = (corners[0] + corners[2]) / 2
+            row[_BOX + axis] = min(corners) - (pose[SCALE] - 1) / 2  # round the corner pixels, which are `scale` wide
+            row[_BOX + 2 + axis] = max(corners) - min(corners) + pose[SCALE]
+        row[-3] = 180 - (1_800_000 - np.rint(math.degrees(pose[ANGLE]) * 1e4)) % 3_600_000 / 1e4
+        row[-2], row[-1] = pose[SCALE], pose[SCORE]
+    return rows

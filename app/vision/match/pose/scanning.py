@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float64_1D, Float64_2D
+from app.vision.core.arrays import Float64_1D, Float64_2D, Int64_1D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
-from app.vision.match.pose.candidates import best_first, peaks
+from app.vision.match.pose.candidates import PoseGrid, best_first, peaks
+from app.vision.match.pose.poses import SCALE
 from app.vision.match.pose.scorers import GRID_TRAVEL, Scanner, Scorer
 
 _MOST_WORK = 5e11  # multiplications: some twenty seconds of one core
 _WORK_PER_MAP, _WORK_PER_SCORE = 1e6, 40  # what they cost however small the template is
 _BAND_PIXELS = 40_000  # a band's sums stay in the cache
-_ANGLES_PER_SWEEP = 16
+_ANGLES_PER_SWEEP, _MOST_SCORES = 16, 4_000_000
 _MOST_CANDIDATES, _LEAST_PER_SWEEP = 400_000, 100
 
 
@@ -51,42 +52,41 @@ class Scan:
                 "and has some background round it."
             )
         sweeps = [
-            _Sweep(scanner, rows, run)
+            _Sweep(scanner, rows, angles[run.start : run.stop])
             for scanner, bands, angles in self._grids
-            for run in np.array_split(angles, math.ceil(len(angles) / _ANGLES_PER_SWEEP))
+            for run in _parts(len(angles), min(_ANGLES_PER_SWEEP, _MOST_SCORES / len(bands[0]) / scanner.shape[1]))
             for rows in bands
         ]
         most = max(_MOST_CANDIDATES // len(sweeps), _LEAST_PER_SWEEP)
-        return best_first(np.concatenate(spread(lambda sweep: _peaks_of(sweep, least_score, most), sweeps)))
+        found = spread(lambda sweep: _peaks_of(sweep, least_score, most), sweeps)
+        return best_first(np.concatenate(found)) if len(found) > 1 else found[0]
+
+    def owners(self, candidates: Float64_2D) -> Int64_1D | int:
+        """Which of `scanners` found each."""
+        scales = [scanner.scale for scanner in self.scanners]
+        return np.searchsorted(scales, candidates[:, SCALE]) if len(scales) > 1 else 0
+
+    def shared_out(self, candidates: Float64_2D) -> list[tuple[Scanner, Float64_2D]]:
+        if len(self.scanners) == 1:
+            return [(self.scanners[0], candidates)]
+        owners = np.asarray(self.owners(candidates))
+        return [(self.scanners[owner], candidates[owners == owner]) for owner in sorted(set(owners.tolist()))]
 
 
 def _bands(scanner: Scanner) -> list[range]:
     height, width = scanner.shape
-    count = math.ceil(height / max(_BAND_PIXELS / width, 6 * scanner.radius))
-    return [range(height * band // count, height * (band + 1) // count) for band in range(count)]
+    return _parts(height, max(_BAND_PIXELS / width, 6 * scanner.radius))
+
+
+def _parts(length: int, longest: float) -> list[range]:
+    count = min(math.ceil(length / longest), length)
+    return [range(length * part // count, length * (part + 1) // count) for part in range(count)]
 
 
 def _peaks_of(sweep: _Sweep, least_score: float, most: int) -> Float64_2D:
     scanner, rows, angles = sweep
-    floor = max(scanner.floor(least_score), 1e-3)
-    maps = scanner.maps(rows, angles, floor)
-    indices, peak_scores = [], []
-    before = scores = next(maps)
-    for _ in angles:
-        after = next(maps, scores)
-        best = np.array([scores.argmax()])
-        is_hopeful = scores.flat[best[0]] >= floor
-        indices.append(peaks(before, scores, after, floor, scanner.tie) if is_hopeful else best[scores.take(best) > 0])
-        peak_scores.append(scores.take(indices[-1]))
-        before, scores = scores, after
-    y, x = np.divmod(np.concatenate(indices), scores.shape[1])
-    poses = np.column_stack(
-        [
-            (x + scanner.phase[0]) * scanner.step_px,
-            (y + rows.start + scanner.phase[1]) * scanner.step_px,
-            angles.repeat([len(found) for found in indices]),
-            np.full(len(x), scanner.scale),
-            np.concatenate(peak_scores),
-        ]
-    )
-    return best_first(poses)[:most].copy() if len(poses) > most else poses
+    floor = max(scanner.floor.at(least_score), 1e-3)
+    start = scanner.phase[0], scanner.phase[1] + rows.start
+    grid = PoseGrid(start, scanner.step_px, angles, scanner.scale)
+    found = peaks(scanner.maps(rows, angles, floor), grid, floor, scanner.tie)
+    return found[:most].copy() if len(found) > most else found

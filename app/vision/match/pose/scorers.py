@@ -1,27 +1,13 @@
 """What the pose search asks of a way of scoring poses."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D
+from app.vision.core.arrays import Float32_3D, Float64_1D, Float64_2D
 from app.vision.match.pose.poses import PoseRange
+from app.vision.match.pose.rivals import Floor, Rivals
 
 GRID_TRAVEL = 1.2
 """How far the template's farthest pixel moves between scanned angles or scales, in pixels of the scanned level."""
-
-Scores = TypeVar("Scores", float, Float64_1D)
-
-
-class Stage(Protocol):
-    """Improves poses of about one scale, at one level."""
-
-    step_px: float
-
-    def floor(self, scores: Float64_1D) -> Float64_1D:
-        """The least that poses score here, once refined, if they score `scores` in the end."""
-
-    def refine(self, poses: Float64_2D, floors: Float64_1D) -> Float64_2D:
-        """Each pose moved to the best nearby, and scored. One that won't reach its floor may be given up."""
 
 
 class Scanner(Protocol):
@@ -44,17 +30,17 @@ class Scanner(Protocol):
         """Neighbouring scores that differ by no more than this don't tell which pose is the better."""
 
     @property
-    def stages(self) -> Sequence[Stage]:
-        """From this level down to the last, which gives the final score."""
+    def floor(self) -> Floor:
+        """For the pose on the grid that is nearest to the final one."""
 
     def may_miss(self, score: float) -> bool:
         """Whether this level sees too little of the template for `floor` to be trusted at this score."""
 
-    def floor(self, score: Scores) -> Scores:
-        """The least that a pose's nearest neighbour on the grid scores, if the pose scores `score` in the end."""
-
-    def maps(self, rows: range, angles: Float64_1D, floor: float) -> Iterator[Float32_2D]:
+    def maps(self, rows: range, angles: Float64_1D, floor: float) -> Float32_3D:
         """For each angle, the scores of a band of the level. Those under `floor` may be rough."""
+
+    def descend(self, candidates: Float64_2D, rivals: Rivals) -> Float64_2D:
+        """The `entrants` among the candidates, refined level by level: the `survivors`, with their final scores."""
 
 
 class Scorer(Protocol):
