@@ -10,8 +10,9 @@ import numpy as np
 from pydantic import model_validator
 
 from app.vision.classify.faces.alignment import Placement
-from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Uint8_2D
+from app.vision.core.arrays import Float32_1D, Float32_2D, Uint8_2D
 from app.vision.core.images import resized
+from app.vision.core.lazy import lazy
 from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
 from app.vision.describe.gabor import gabor_energy
@@ -31,14 +32,12 @@ _WAVELENGTHS_PX, _SIGMA_WAVELENGTHS, _CELLS = (3.0, 4.5, 7.0), 0.65, 12
 _HOG_CELL_PX, _HOG_CHANNELS, _HOG_GAIN = 6, 24, 0.7
 _NUDGES = ((2, 1, 0, 1), (-2, -1, 0, 1), (0, 2, 6, 1.05), (0, -2, -6, 0.95))
 """Pixels across and down, degrees, and scale."""
-_RESHAPING_KNOTS, _RESHAPING_PX = 4, 4.5
 
 
 class Face(Record):
     portrait: Uint8_2D
     vector: Float32_1D
     """The mean of its variations."""
-    _variations: Float32_2D | None = None
 
     @model_validator(mode="after")
     def _is_a_portrait(self) -> Self:
@@ -46,11 +45,10 @@ class Face(Record):
             raise ValueError(f"a face needs a {WIDTH}×{HEIGHT} portrait and a vector of length 1 at most")
         return self
 
-    def variations(self, features: FaceFeatures) -> Float32_2D:
-        """Kept in memory, since they are wanted again whenever anyone is added or removed."""
-        if self._variations is None:
-            self._variations = variations(self.portrait, features)
-        return self._variations
+    @lazy
+    def variations(self) -> Float32_2D:
+        """Of its texture. Kept in memory, since they are wanted again whenever anyone is added or removed."""
+        return variations(self.portrait, "texture")
 
 
 def portrait(image: Pyramid, placement: Placement) -> Uint8_2D:
@@ -63,10 +61,12 @@ def described(face: Uint8_2D, features: FaceFeatures) -> Float32_1D:
     logs = np.log(face + np.float32(2))
     detail = logs - cv2.GaussianBlur(logs, (0, 0), 1.5)
     detail = np.tanh(detail / (0.04 + 2 * cv2.GaussianBlur(np.abs(detail), (0, 0), 4)))
-    energies = [_centred(np.sqrt(_pooled_energy(detail, wavelength_px))) for wavelength_px in _WAVELENGTHS_PX]
+    energies = [gabor_energy(detail, each, _SIGMA_WAVELENGTHS * each, _CELLS, 2) for each in _WAVELENGTHS_PX]
+    roots = np.sqrt(energies).reshape(len(energies), -1)
     levels = cv2.normalize(logs, np.empty_like(face), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    edges = _centred(hog_cells(levels, _HOG_CELL_PX)[..., :_HOG_CHANNELS])
-    return unit(np.concatenate([unit(np.stack(energies)), _HOG_GAIN * unit(edges)]))
+    edges = hog_cells(levels, _HOG_CELL_PX)[..., :_HOG_CHANNELS].astype(np.float32)
+    parts = unit(roots - roots.mean(axis=1, keepdims=True)), _HOG_GAIN * unit(edges - edges.mean())
+    return unit(np.concatenate(parts))
 
 
 def variations(face: Uint8_2D, features: FaceFeatures) -> Float32_2D:
@@ -81,23 +81,6 @@ def variations(face: Uint8_2D, features: FaceFeatures) -> Float32_2D:
     return np.stack([described(each, features) for each in faces])
 
 
-def reshaped(face: Uint8_2D, rng: np.random.Generator) -> Uint8_2D:
-    """Smoothly bent into someone else, who is lit, posed and cropped just the same."""
-    knots = rng.normal(0, _RESHAPING_PX, (2, _RESHAPING_KNOTS, _RESHAPING_KNOTS)).astype(np.float32)
-    across, down = (cv2.resize(each, (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC) for each in knots)
-    rows, columns = np.indices(face.shape, np.float32)
-    return cv2.remap(face, columns + across, rows + down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
 def is_face_vector(vector: Float32_1D, features: FaceFeatures) -> bool:
     """Whether an imported one has the length and the range that `described` gives."""
     return vector.shape == described(np.zeros((HEIGHT, WIDTH), np.uint8), features).shape and np.abs(vector).max() <= 1
-
-
-def _pooled_energy(detail: Float32_2D, wavelength_px: float) -> Array:
-    energy = gabor_energy(detail, wavelength_px, _SIGMA_WAVELENGTHS * wavelength_px, (2 * _CELLS, 2 * _CELLS))
-    return np.asarray(energy[:, ::2, ::2] + energy[:, ::2, 1::2] + energy[:, 1::2, ::2] + energy[:, 1::2, 1::2])
-
-
-def _centred(values: Array) -> Array:
-    return np.asarray(values - values.mean(dtype=np.float32))

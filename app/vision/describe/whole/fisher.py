@@ -10,10 +10,12 @@ import numpy as np
 from pydantic import model_validator
 
 from app.vision.core.arrays import Float32_1D, Float32_2D
+from app.vision.core.kernel import kernel
+from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
-from app.vision.describe.whole.encoder import unit
 from app.vision.describe.whole.local import Local
-from app.vision.learn.mixture import Mixture, fit_mixture
+from app.vision.learn.affine import affine_matrix, apply_affine
+from app.vision.learn.mixture import Mixture, fit_mixture, moments
 from app.vision.learn.pca import Pca, fit_pca
 
 
@@ -31,22 +33,53 @@ class Vocabulary(Record):
 
     def fisher_vector(self, local: Local) -> Float32_1D:
         """How each Gaussian's mean and spread would have to move to fit these descriptors."""
-        masses, sums, squares = self.mixture.moments(_reduced(self.space, local))
-        means, variances = self.mixture.means, self.mixture.variances
-        shifts = sums - masses * means
-        widenings = (squares - means * (sums + shifts)) / variances - masses
-        slopes = np.hstack([shifts / np.sqrt(variances), widenings * 0.5**0.5]) / np.sqrt(self.mixture.weights)[:, None]
-        return unit(np.copysign(np.sqrt(np.abs(slopes)), slopes))
+        mixture = self.mixture
+        return _fisher_vector(
+            *local, self._projection, mixture.log_densities, mixture.weights, mixture.means, mixture.variances
+        )
+
+    @lazy
+    def _projection(self) -> Float32_2D:
+        """With two more outputs, to which the position is added."""
+        axes, mean = self.space.axes, self.space.mean
+        return affine_matrix(np.pad(axes.T, ((0, 0), (0, 2))), np.append(-axes @ mean, (-0.5, -0.5)))
 
 
 def fit_vocabulary(drawn: Sequence[Local], components: int, gaussians: int, seed: int) -> Vocabulary:
-    local = Local(*map(np.concatenate, zip(*drawn, strict=True)))
-    space = fit_pca(local.descriptors, components)
-    return Vocabulary(space=space, mixture=fit_mixture(_reduced(space, local), gaussians, seed))
+    descriptors, places = map(np.concatenate, zip(*drawn, strict=True))
+    space = fit_pca(descriptors, components)
+    reduced = np.hstack([space.project(descriptors), places[:, :2] - 0.5])
+    return Vocabulary(space=space, mixture=fit_mixture(reduced, gaussians, seed))
 
 
-def _reduced(space: Pca, local: Local) -> Float32_2D:
-    reduced = np.empty((len(local.places), len(space.axes) + 2), np.float32)
-    np.subtract(local.descriptors @ space.axes.T, space.axes @ space.mean, out=reduced[:, :-2])
-    reduced[:, -2:] = local.places[:, :2] - 0.5
-    return reduced
+@kernel
+def _fisher_vector(
+    descriptors: Float32_2D,
+    places: Float32_2D,
+    projection: Float32_2D,
+    log_densities: Float32_2D,
+    weights: Float32_1D,
+    means: Float32_2D,
+    variances: Float32_2D,
+) -> Float32_1D:
+    gaussians, dimensions = means.shape
+    reduced = np.empty((len(descriptors), projection.shape[1]), np.float32)
+    apply_affine(descriptors, projection, reduced)
+    for row in range(len(reduced)):
+        reduced[row, dimensions - 2] += places[row, 0]
+        reduced[row, dimensions - 1] += places[row, 1]
+    masses, slopes = moments(reduced, log_densities, gaussians)
+    for gaussian in range(gaussians):
+        sums, squares = slopes[gaussian, :dimensions], slopes[gaussian, dimensions:]
+        mass, weight = masses[gaussian], weights[gaussian]
+        for axis in range(dimensions):
+            mean, variance = means[gaussian, axis], variances[gaussian, axis]
+            shift = sums[axis] - mass * mean
+            squares[axis] = ((squares[axis] - mean * (sums[axis] + shift)) / variance - mass) / np.sqrt(weight + weight)
+            sums[axis] = shift / np.sqrt(variance * weight)
+    vector, total = slopes.ravel(), np.float32(1e-24)
+    for index in range(len(vector)):
+        total += abs(vector[index])
+    for index in range(len(vector)):
+        vector[index] = np.copysign(np.sqrt(abs(vector[index]) / total), vector[index])
+    return vector

@@ -60,8 +60,7 @@ def _energies(image: Pixels, cells: int) -> Float32_4D:
     scales = []
     for wavelength_px in _WAVELENGTHS_PX:
         each = max(1, round(_SIDE_PX / cells / wavelength_px))
-        energy = gabor_energy(contrast, wavelength_px, _SIGMA_WAVELENGTHS * wavelength_px, (cells * each,) * 2)
-        scales.append(energy.reshape(-1, cells, each, cells, each).mean(axis=(2, 4)))
+        scales.append(gabor_energy(contrast, wavelength_px, _SIGMA_WAVELENGTHS * wavelength_px, cells, each))
     return np.stack(scales)
 
 

@@ -4,18 +4,18 @@ Dense SIFT is VLFeat's fast form, with no Gaussian window, and square-rooted (Ar
 """
 
 import math
-from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from app.vision.core.arrays import Array, Float32_2D, Pixels, Uint8_2D
+from app.vision.core.arrays import Float32_2D, Float32_3D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.images import as_grey, as_rgb, resized
+from app.vision.core.kernel import kernel
 from app.vision.core.options import Options
-from app.vision.describe.hog_cells import UNITS, cell_histograms, hog_cells
+from app.vision.core.vectors import filled, load, part, square_root, store, total
+from app.vision.describe.hog_cells import DIRECTIONS, UNITS, cell_histograms, hog_cells
 from app.vision.describe.keypoints import unit_rows
 from app.vision.describe.sift import SiftOptions, sift
 
@@ -27,9 +27,6 @@ _HOG_LEVELS = ((256, 8, 1), (176, 8, 1), (128, 8, 1))
 _FLAT = 1.6  # so that the noise of a flat patch is not amplified to full length
 _GREY_CHANNELS = 28
 _KEYPOINTS = SiftOptions(limit=1000, root=True, contrast=1.5)
-
-_OFF_CENTRE = (np.arange(16)[:, None] - np.arange(0, 16, 2) + 8) % 16 - 8
-_TO_8_DIRECTIONS = (1 - np.abs(_OFF_CENTRE) / 2).clip(0).astype(np.float32)
 
 
 class Local(NamedTuple):
@@ -62,7 +59,8 @@ class Sampling(Options):
 
 def colour_patches(image: Pixels) -> Local:
     """4×4 pixels of CIELAB, from the image at a quarter of the usual size."""
-    return _grid([(cv2.cvtColor(as_rgb(sized(image, SIDE_PX // 4)), cv2.COLOR_RGB2Lab) / np.float32(255), 2)], 4)
+    lab = cv2.cvtColor(as_rgb(sized(image, SIDE_PX // 4)), cv2.COLOR_RGB2Lab)
+    return Local(_blocks(lab, 4, 2, 1 / 255), _places(((*lab.shape[:2], 2),), 4))
 
 
 def sized(image: Pixels, side_px: int) -> Pixels:
@@ -72,49 +70,79 @@ def sized(image: Pixels, side_px: int) -> Pixels:
 
 
 def _dense_sift(grey: Uint8_2D) -> Local:
-    def roots(level: Uint8_2D, cell_px: int) -> Array:
-        votes = cell_histograms(level, cell_px)
-        means = votes.reshape(-1, 16) @ (_TO_8_DIRECTIONS / cell_px**2)
-        return np.asarray(np.sqrt(means.clip(0)).reshape(*votes.shape[:2], 8))
-
-    descriptors, places = _grid(_levels(grey, _SIFT_LEVELS, roots), 4)
-    descriptors *= 1 / np.sqrt(np.einsum("ij,ij->i", descriptors, descriptors) + _FLAT)[:, None]
+    levels = [(cell_histograms(level, cell_px), cell_px, step) for level, cell_px, step in _levels(grey, _SIFT_LEVELS)]
+    places = _places(tuple((*votes.shape[:2], step) for votes, _, step in levels), 4)
+    descriptors, done = np.empty((len(places), 128), np.float32), 0
+    for votes, cell_px, step in levels:
+        done += _sift_blocks(votes, cell_px, step, descriptors[done:])
     return Local(descriptors, places)
 
 
 def _dense_hog(grey: Uint8_2D) -> Local:
-    def cells(level: Uint8_2D, cell_px: int) -> Array:
-        return hog_cells(level, cell_px)[..., :_GREY_CHANNELS] / np.float32(2 * UNITS)
-
-    return _grid(_levels(grey, _HOG_LEVELS, cells), 2)
-
-
-def _levels(
-    grey: Uint8_2D, levels: Sequence[tuple[int, int, int]], cells: Callable[[Uint8_2D, int], Array]
-) -> list[tuple[Array, int]]:
-    return [(cells(grey if side == SIDE_PX else sized(grey, side), cell_px), step) for side, cell_px, step in levels]
+    levels = [
+        hog_cells(level, cell_px)[..., :_GREY_CHANNELS].copy() for level, cell_px, _ in _levels(grey, _HOG_LEVELS)
+    ]
+    descriptors = np.concatenate([_blocks(cells, 2, 1, 1 / (2 * UNITS)) for cells in levels])
+    return Local(descriptors, _places(tuple((*cells.shape[:2], 1) for cells in levels), 2))
 
 
-def _grid(levels: Sequence[tuple[Array, int]], span: int) -> Local:
-    """Blocks of `span` by `span` cells, from each level's cells and step."""
-    places = np.concatenate([_places(*cells.shape[:2], span, step) for cells, step in levels])
-    descriptors, start = np.empty((len(places), span * span * levels[0][0].shape[2]), np.float32), 0
-    for cells, step in levels:
-        blocks = sliding_window_view(cells, (span, span, cells.shape[2]))[::step, ::step]
-        count = blocks.shape[0] * blocks.shape[1]
-        descriptors[start : start + count].reshape(blocks.shape)[:] = blocks
-        start += count
-    return Local(descriptors, places)
+def _levels(grey: Uint8_2D, levels: tuple[tuple[int, int, int], ...]) -> list[tuple[Uint8_2D, int, int]]:
+    return [(grey if side == SIDE_PX else sized(grey, side), cell_px, step) for side, cell_px, step in levels]
 
 
-@lru_cache(256)
-def _places(rows: int, columns: int, span: int, step: int) -> Float32_2D:
-    y, x = np.mgrid[: rows - span + 1 : step, : columns - span + 1 : step].reshape(2, -1) + span / 2
-    sides = np.full_like(x, span)
-    return np.asarray(np.stack([x, y, sides, sides], axis=1) / [columns, rows, columns, rows], np.float32)
+@lru_cache(128)
+def _places(grids: tuple[tuple[int, int, int], ...], span: int) -> Float32_2D:
+    """Of the blocks of `span` by `span` cells, from each grid's rows, columns and step."""
+    places = []
+    for rows, columns, step in grids:
+        y, x = np.mgrid[: rows - span + 1 : step, : columns - span + 1 : step].reshape(2, -1) + span / 2
+        sides = np.full_like(x, span)
+        places.append(np.stack([x, y, sides, sides], axis=1) / [columns, rows, columns, rows])
+    return np.concatenate(places, dtype=np.float32)
 
 
 def _nearest(dense: Local, places: Float32_2D) -> Local:
     """The grid's patches that are nearest in place and size."""
     rows = (np.square(dense.places).sum(axis=1) - 2 * places @ dense.places.T).argmin(axis=1)
     return Local(dense.descriptors[rows], dense.places[rows])
+
+
+@kernel
+def _blocks(cells: Uint8_3D, span: int, step: int, gain: float) -> Float32_2D:
+    """A row for each block of `span` by `span` cells."""
+    rows, columns, run = (len(cells) - span) // step + 1, (cells.shape[1] - span) // step + 1, span * cells.shape[2]
+    blocks, flat = np.empty((rows * columns, span * run), np.float32), cells.ravel()
+    for block in range(len(blocks)):
+        for line in range(span):
+            cell = (block // columns * step + line) * cells.shape[1] + block % columns * step
+            source, target = flat[cell * cells.shape[2] :], blocks[block, line * run :]
+            for index in range(run):
+                target[index] = source[index] * np.float32(gain)
+    return blocks
+
+
+@kernel
+def _sift_blocks(votes: Float32_3D, cell_px: int, step: int, descriptors: Float32_2D) -> int:
+    """Write a descriptor for each block of 4×4 cells, and say how many there are."""
+    rows, columns = votes.shape[:2]
+    roots, before = np.empty((rows, columns, 8), np.float32), np.empty(9, np.float32)
+    for cell in range(rows * columns):
+        sixteen = load(votes, cell * DIRECTIONS, DIRECTIONS)
+        store(before, 1, part(sixteen, 1, 2))  # each odd direction is shared between the even ones beside it
+        before[0] = before[8]
+        eight = part(sixteen, 0, 2) + (part(sixteen, 1, 2) + load(before, 0, 8)) * 0.5
+        store(roots, cell * 8, square_root(max(eight, 0) / cell_px**2))
+    count = 0
+    for row in range(0, rows - 3, step):
+        for column in range(0, columns - 3, step):
+            energy = filled(np.float32(0), 32)
+            for line in range(4):
+                cells = load(roots, ((row + line) * columns + column) * 8, 32)
+                energy += cells * cells
+            gain = np.float32(1) / np.sqrt(total(energy) + np.float32(_FLAT))
+            for line in range(4):
+                store(
+                    descriptors, count * 128 + line * 32, load(roots, ((row + line) * columns + column) * 8, 32) * gain
+                )
+            count += 1
+    return count

@@ -35,12 +35,12 @@ def stripes(angle_deg, wavelength_px, side=128):
 
 
 def test_gabor_energy_agrees_with_scikit_image():
-    image = np.random.default_rng(0).normal(size=(45, 60)).astype(np.float32)
-    ours = gabor_energy(image, 6.0, 3.0, (15, 20))
+    image = np.random.default_rng(0).normal(size=(36, 60)).astype(np.float32)
+    ours = gabor_energy(image, 6.0, 3.0, 6, 2)
     for orientation in (0, 1, 6):
         weights = gabor_kernel(1 / 6, -orientation * np.pi / 8, sigma_x=3, sigma_y=3, n_stds=6)
         theirs = np.hypot(correlate(image, weights.real), correlate(image, weights.imag))
-        np.testing.assert_allclose(ours[orientation], theirs[1::3, 1::3], atol=1e-3)
+        np.testing.assert_allclose(ours[orientation], theirs[1::3, 2::5].reshape(6, 2, 6, 2).mean((1, 3)), atol=1e-3)
 
 
 def test_gist_finds_the_scale_direction_and_place_of_stripes():
@@ -65,7 +65,8 @@ def test_fisher_vectors_agree_with_scikit_image():
     mixture = fit_mixture(rng.normal(size=(2000, 5)).astype(np.float32), 4, 0)
     as_it_is = Pca(mean=np.zeros(3, "f"), axes=np.eye(3, dtype="f"), variances=np.ones(3, "f"), total_variance=3)
     samples = rng.normal(0.3, 1.2, (600, 5)).astype(np.float32)
-    ours = Vocabulary(space=as_it_is, mixture=mixture).fisher_vector(Local(samples[:, :3], samples[:, 3:] + 0.5))
+    local = Local(samples[:, :3].copy(), samples[:, 3:] + 0.5)
+    ours = Vocabulary(space=as_it_is, mixture=mixture).fisher_vector(local)
     peer = GaussianMixture(4, covariance_type="diag")
     peer.weights_, peer.means_, peer.covariances_ = mixture.weights, mixture.means, mixture.variances
     peer.precisions_cholesky_ = mixture.variances**-0.5
