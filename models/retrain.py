@@ -98,7 +98,7 @@ SHIPPED = {
         notes=("Many people in these photos have no box, and finding one counts as a false detection here.",),
     ),
     "cars": Shipped("cascade", "cars/train", {"mirror": True, "samples": 50_000}, "car", ("backgrounds",)),
-    "general-codebook": Shipped("codebook", "backgrounds", {"words": 256}),
+    "general-codebook": Shipped("codebook", "backgrounds", {"words": 256, "everyday": True}),
     "general-eigenfaces": Shipped("face-basis", "faces/train.zip"),
     "pca-sift": Shipped("pca-sift", "backgrounds"),
     "visual-words": Shipped("vocabulary", "backgrounds"),

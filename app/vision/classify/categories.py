@@ -8,7 +8,7 @@ from pydantic import JsonValue, model_validator
 
 from app.vision.classify.features import AnyEncoder, FeatureOptions, encoded
 from app.vision.classify.image import Classification, Classifier, ClassifyOptions, Neighbour, Pose, Verdict
-from app.vision.core.arrays import Float32_2D, Pixels, Uint8_4D
+from app.vision.core.arrays import Float32_1D, Float32_2D, Pixels, Uint8_4D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import wrapped_deg
@@ -23,7 +23,7 @@ from app.vision.learn.classifiers.classifier import VectorClassifier
 from app.vision.learn.classifiers.curves import Curves
 from app.vision.learn.classifiers.distances import Nearest
 from app.vision.learn.classifiers.fitting import check_labels, fit_classifier
-from app.vision.learn.classifiers.rule import RuleOptions
+from app.vision.learn.classifiers.rule import RuleOptions, members
 
 _MOST_SIMILAR, _GLANCED_AT, _BLANK_LEVELS = 5, 12, 3
 _THUMBNAIL_PX, _MOST_THUMBNAILS = 64, 96
@@ -65,13 +65,15 @@ class ImageClassifier(Classifier, HasEigenimages):
 
     def classify(self, image: Pixels, options: ClassifyOptions) -> Classification:
         vectors = self.encoder.encode(image)[None]
-        scores = self.classifier.scores(vectors)[0]
+        rule, similar, evidence = self.classifier.rule, [], None
+        if isinstance(rule, Nearest):
+            distances = rule.distances(vectors)
+            similar, evidence = self._similar(rule, distances[0]), rule.evidence_at(distances)
+        scores = self.classifier.scores(vectors, evidence)[0]
         if _contrast(image) < self.least_contrast:
             scores *= 1e-6
         verdict = Verdict.by(self.classifier, scores, options)
-        return Classification(
-            **dict(verdict), similar=self._similar(vectors), pose=self._pose(vectors, scores.argmax())
-        )
+        return Classification(**dict(verdict), similar=similar, pose=self._pose(vectors, scores.argmax()))
 
     def eigenimages(self) -> Eigenimages:
         if not isinstance(self.encoder, Eigenimages):
@@ -82,10 +84,7 @@ class ImageClassifier(Classifier, HasEigenimages):
         learned = self.encoder.picture()
         return mosaic(self.means) if learned is None else learned
 
-    def _similar(self, vectors: Float32_2D) -> list[Neighbour]:
-        if not isinstance(rule := self.classifier.rule, Nearest):
-            return []
-        distances = rule.distances(vectors)[0]
+    def _similar(self, rule: Nearest, distances: Float32_1D) -> list[Neighbour]:
         return [
             Neighbour(name=self.example_names[row], label=self.classes[rule.owners[row]], distance=distances[row])
             for row in np.argsort(distances, kind="stable")[: max(_MOST_SIMILAR, rule.neighbours)]
@@ -122,8 +121,9 @@ def classifier_of(
     photos: Sequence[Photo], encoder: AnyEncoder, vectors: Float32_2D, options: RuleOptions
 ) -> tuple[ImageClassifier, dict[str, JsonValue]]:
     """And its quality. `vectors` are what `encoder` makes of `photos`."""
-    classifier, quality = fit_classifier(vectors, [photo.label for photo in photos], options)
-    by_class = [[photo for photo in photos if photo.label == label] for label in classifier.labels]
+    labels = [photo.label for photo in photos]
+    classifier, quality = fit_classifier(vectors, labels, options, encoder.backgrounds())
+    by_class = [[photos[row] for row in rows.tolist()] for rows in members(np.unique(labels, return_inverse=True)[1])]
     means, contrasts = zip(*spread(_glance, by_class), strict=True)
     names = [photo.name for photo in photos] if isinstance(classifier.rule, Nearest) else []
     model = ImageClassifier(

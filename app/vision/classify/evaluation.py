@@ -59,7 +59,7 @@ def evaluate_classifier(model: Classifier, photos: Sequence[Photo], progress: Pr
 
     def answer(photo: Photo) -> Classification:
         progress(next(done) / len(photos), f"Classifying {len(photos)} images")
-        return model.classify(model.read(photo), ClassifyOptions())
+        return model.classify(model.read(photo), ClassifyOptions(limit=1))
 
     answers = list(zip(photos, spread(answer, photos), strict=True))
     confusion = _confusion(classes, answers)
@@ -82,8 +82,9 @@ def evaluate_classifier(model: Classifier, photos: Sequence[Photo], progress: Pr
 def _confusion(classes: list[str], answers: Sequence[tuple[Photo, Classification]]) -> Confusion:
     rows, columns = classes + sorted({photo.label for photo, _ in answers} - set(classes)), [*classes, None]
     counts = np.zeros((len(rows), len(columns)), int)
+    row_of, column_of = ({label: index for index, label in enumerate(labels)} for labels in (rows, columns))
     for photo, answer in answers:
-        counts[rows.index(photo.label), columns.index(answer.label)] += 1
+        counts[row_of[photo.label], column_of[answer.label]] += 1
     return Confusion(rows=rows, columns=columns, counts=counts.tolist())
 
 

@@ -10,10 +10,10 @@ from app.vision.core.arrays import Float32_2D
 from app.vision.core.errors import InputError, LimitError
 from app.vision.core.model import Progress
 from app.vision.core.photos import Photo
-from app.vision.describe.whole.blend import Blend, Fisher, best_gains
+from app.vision.describe.whole.blend import Blend, Fisher
 from app.vision.describe.whole.codebook import Codebook
 from app.vision.describe.whole.eigen import Eigenimages, fit_eigenimages
-from app.vision.describe.whole.encoder import from_each, part_of
+from app.vision.describe.whole.encoder import part_of, rows_from
 from app.vision.describe.whole.fragments import Fragments, fit_fragments
 from app.vision.describe.whole.gist import Gist
 from app.vision.describe.whole.plain import ColourHistogram, HogGrid
@@ -54,11 +54,10 @@ def encoded(
         raise LimitError(
             f"These features allow {most:,} images, not {len(photos):,}; send fewer, or use `gist` or `hog`."
         )
+    vectors = rows_from(photos, encoder.uses_colour, encoder.encode, part_of(progress, 0.3, 1))
     if isinstance(encoder, Blend) and photos[0].label:
-        parts = from_each(photos, True, encoder.parts, part_of(progress, 0.3, 1))
-        blend = Blend(fisher=encoder.fisher, gains=best_gains(parts, [photo.label for photo in photos]))
-        return blend, np.stack([blend.joined(each) for each in parts])
-    return encoder, np.stack(from_each(photos, encoder.uses_colour, encoder.encode, part_of(progress, 0.3, 1)))
+        encoder = encoder.regained(vectors, [photo.label for photo in photos])
+    return encoder, vectors
 
 
 def _encoder(

@@ -7,10 +7,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from app.services.store.packing import pack, unpack
-from app.vision.core.errors import InputError
-from app.vision.learn.classifiers import linear
+from app.vision.core.errors import InputError, LimitError
+from app.vision.learn.classifiers import linear, ridge
 from app.vision.learn.classifiers.classifier import VectorClassifier
-from app.vision.learn.classifiers.fitting import fit_classifier
+from app.vision.learn.classifiers.fitting import check_labels, fit_classifier
 from app.vision.learn.classifiers.rule import RuleName, RuleOptions, Samples
 
 RULES = ["auto", *get_args(RuleName)]
@@ -98,12 +98,56 @@ def test_decisions_agree_with_scikit_learn(rule, peer, agreement):
 
 @pytest.mark.parametrize("dimensions", [5, 80])
 def test_linear_is_weighted_ridge_regression(dimensions, monkeypatch):
-    monkeypatch.setattr(linear, "_best_penalty", lambda *_: 7.0)
+    monkeypatch.setattr(ridge, "_best_penalty", lambda *_: 7.0)
     samples = Samples(*blobs([20, 5, 10], spread=3, dimensions=dimensions))
     peer = Ridge(7.0).fit(samples.vectors, samples.targets, samples.weights)
     ours = linear.fit_linear(samples, RuleOptions()).evidence(samples.vectors)
     theirs = peer.predict(samples.vectors)  # ours differ by a gain and an offset for each class
     np.testing.assert_allclose(*((each - each.mean(axis=0)) / each.std(axis=0) for each in (ours, theirs)), atol=2e-3)
+
+
+@pytest.mark.parametrize("dimensions", [20, 900])
+def test_ridge_regression_a_block_at_a_time_agrees_with_scikit_learn(dimensions, monkeypatch):
+    monkeypatch.setattr(ridge, "_BLOCK_ROWS", 64)
+    monkeypatch.setattr(ridge, "_best_penalty", lambda *_: 300.0)
+    samples, unseen = Samples(*blobs([200, 4, 100], dimensions=dimensions)), blobs([9] * 3, 1, dimensions=dimensions)[0]
+    ours = ridge.fit_ridge(samples.vectors + 5, samples.targets, samples.weights, np.arange(198, 206))
+    peer = Ridge(300.0).fit(samples.vectors, samples.targets, samples.weights)
+    np.testing.assert_allclose((unseen + 5) @ ours.normals.T + ours.biases, peer.predict(unseen), atol=0.02)
+
+
+def test_backgrounds_turn_away_strangers_that_are_no_further_off_than_a_loose_class_is_wide():
+    rng = np.random.default_rng(0)
+    centres, others = np.split(rng.normal(0, 0.3, (24, 400)), [4])
+    centres += (theme := rng.normal(0, 0.3, 400))
+    others += 0.5 * theme
+
+    def drawn(means, count):
+        return rng.normal(means.repeat(count, axis=0), rng.uniform(0.7, 1.4, (len(means) * count, 1)))
+
+    vectors, labels, own, strangers = (
+        drawn(centres, 40),
+        np.repeat(list("abcd"), 40),
+        drawn(centres, 50),
+        drawn(others, 10),
+    )
+
+    def named(backgrounds):
+        model = fit_classifier(vectors, labels.tolist(), RuleOptions(classifier="nearest"), backgrounds).classifier
+        return [np.mean(model.scores(each).max(axis=1) >= model.threshold) for each in (own, strangers)]
+
+    (_, without), (own_named, strangers_named) = named(None), named(others[::2].astype(np.float32))
+    assert own_named > 0.85
+    assert strangers_named < 0.05 < 0.3 < without
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [(range(8000), {}, "times 8,000 classes"), ([0, 1] * 6000, {"classifier": "svm"}, "up to 10,000")],
+)
+def test_too_much_is_refused_before_any_image_is_read(labels, options, message):
+    with pytest.raises(LimitError, match=message):
+        check_labels([str(label) for label in labels], RuleOptions(**options))
 
 
 @pytest.mark.parametrize("rule", ["auto", "svm", "mlp", "local-pca", "manifold"])

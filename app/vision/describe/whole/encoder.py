@@ -7,7 +7,7 @@ from typing import ClassVar, TypeVar
 
 import numpy as np
 
-from app.vision.core.arrays import Array, Float32_1D, Pixels
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.model import Progress
 from app.vision.core.photos import Photo
@@ -17,6 +17,7 @@ Outcome = TypeVar("Outcome")
 
 ENOUGH_PX = 320
 """No encoder looks at more detail than an image with this longer side has."""
+_BATCH = 200
 
 
 class Encoder(Record):
@@ -25,6 +26,10 @@ class Encoder(Record):
     @abstractmethod
     def encode(self, image: Pixels) -> Float32_1D:
         """From grey or RGB of any size. Like images give vectors that are near by Euclidean distance."""
+
+    def backgrounds(self) -> Float32_2D | None:
+        """Vectors of things in general, if it knows any."""
+        return None
 
     def picture(self) -> Pixels | None:
         """What it has learned, if anything."""
@@ -48,6 +53,19 @@ def from_each(
         return function(photo.read(colour, ENOUGH_PX / max(photo.width, photo.height)))
 
     return spread(look, photos)
+
+
+def rows_from(
+    photos: Sequence[Photo], colour: bool, function: Callable[[Pixels], Float32_1D], progress: Progress
+) -> Float32_2D:
+    """`from_each` as one array, which is filled a batch at a time so that it never exists twice."""
+    rows = np.empty((len(photos), len(function(np.zeros((1, 1), np.uint8)))), np.float32)
+    for start in range(0, len(photos), _BATCH):
+        progress(start / len(photos), f"Describing {len(photos)} images")
+        np.stack(
+            from_each(photos[start : start + _BATCH], colour, function, lambda *_: None), out=rows[start:][:_BATCH]
+        )
+    return rows
 
 
 def part_of(progress: Progress, start: float, end: float) -> Progress:

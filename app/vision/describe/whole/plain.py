@@ -7,7 +7,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Pixels
 from app.vision.core.images import as_grey, as_rgb, resized
-from app.vision.describe.hog_cells import hog_cells
+from app.vision.describe.hog_cells import CHANNELS, hog_cells
 from app.vision.describe.whole.encoder import Encoder, unit
 
 _CELL_PX, _GRIDS = 8, (8, 4)
@@ -18,6 +18,7 @@ class HogGrid(Encoder):
     """The image squeezed into 8×8 cells, and into 4×4."""
 
     name: Literal["hog"] = "hog"
+    LENGTH: ClassVar[int] = CHANNELS * sum(cells**2 for cells in _GRIDS)
 
     def encode(self, image: Pixels) -> Float32_1D:
         grey = as_grey(image)

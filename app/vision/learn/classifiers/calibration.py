@@ -14,6 +14,7 @@ from app.vision.learn.classifiers.rule import softmax
 
 _WAY_TO_OTHER_CLASSES = 0.5
 _STEEPNESS = 12
+_MOST_FOR_SHARPNESS = 1500
 
 
 class Fence(Record):
@@ -46,6 +47,8 @@ def fit_sharpness(evidence: Array, owners: Array) -> tuple[float, float]:
 
     Targets are softened as Platt's (1999) are, so that a few examples, all right, don't claim certainty.
     """
+    step = -(-len(owners) // _MOST_FOR_SHARPNESS)
+    evidence, owners = evidence[::step], owners[::step]
     count, classes = evidence.shape
     is_own = np.equal.outer(owners, np.arange(classes))
     targets = np.where(is_own, count + 1, 1 / (classes - 1)) / (count + 2)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Float32_2D, Int64_1D
 from app.vision.core.lazy import lazy
-from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, squared_distances, squared_norms
+from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, members, squared_distances, squared_norms
 
 _POOLED_EXAMPLES = 4
 _VARIANCE_FLOOR = 0.1
@@ -39,14 +39,16 @@ class Nearest(Rule):
 
     @lazy
     def _members(self) -> list[Array]:
-        return [np.flatnonzero(self.owners == owner) for owner in np.unique(self.owners)]
+        return members(self.owners)
 
     def distances(self, vectors: Float32_2D) -> Array:
         """To each example, in the order of training."""
         return np.sqrt(squared_distances(vectors, self.examples, self._norms))
 
     def evidence(self, vectors: Float32_2D) -> Array:
-        distances = self.distances(vectors)
+        return self.evidence_at(self.distances(vectors))
+
+    def evidence_at(self, distances: Array) -> Array:
         return -np.stack([np.sort(distances[:, own])[:, : self.neighbours].mean(axis=1) for own in self._members], 1)
 
 
@@ -56,8 +58,12 @@ class MinDistance(Rule):
     name: Literal["min-distance"] = "min-distance"
     means: Float32_2D
 
+    @lazy
+    def _norms(self) -> Array:
+        return squared_norms(self.means)
+
     def evidence(self, vectors: Float32_2D) -> Array:
-        return -np.sqrt(squared_distances(vectors, self.means))
+        return -np.sqrt(squared_distances(vectors, self.means, self._norms))
 
 
 class Bayes(Rule):
@@ -87,9 +93,10 @@ def fit_min_distance(samples: Samples, options: RuleOptions) -> MinDistance:
 
 def fit_bayes(samples: Samples, options: RuleOptions) -> Bayes:
     """Variances lean on those of all classes together, and have a floor: one word never seen must not veto a class."""
-    counts = samples.counts[:, None]
+    counts, means = samples.counts[:, None], samples.means()
     scatters = counts * np.stack([vectors.var(axis=0) for vectors in samples.by_class()])
     pooled = scatters.sum(axis=0) / max(1, (counts - 1).sum())
     variances = (scatters + _POOLED_EXAMPLES * pooled) / (counts - 1 + _POOLED_EXAMPLES)
-    floor = _VARIANCE_FLOOR * samples.vectors.var(axis=0).mean() + 1e-12
-    return Bayes(means=samples.means(), variances=(variances + floor).astype(np.float32))
+    between = counts * np.square(means - np.average(means, axis=0, weights=samples.counts))
+    floor = _VARIANCE_FLOOR * (scatters + between).mean(axis=1).sum() / counts.sum() + 1e-12
+    return Bayes(means=means, variances=(variances + floor).astype(np.float32))

@@ -6,11 +6,11 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Float32_2D
 from app.vision.core.cpu import spread
-from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, residuals, sampled_pca
+from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, members, residuals, sampled_pca
 from app.vision.learn.kmeans import kmeans
 from app.vision.learn.pca import Pca
 
-_MOST_ROUNDS = 20
+_MOST_ROUNDS, _GROUPING_COMPONENTS = 20, 32
 
 
 class LocalPca(Rule):
@@ -23,18 +23,24 @@ class LocalPca(Rule):
 
 
 def fit_local_pca(samples: Samples, options: RuleOptions) -> LocalPca:
-    return LocalPca(subspaces=spread(lambda vectors: _subspaces(vectors, options), samples.by_class()))
+    classes = members(samples.classes)
+    return LocalPca(subspaces=spread(lambda rows: _subspaces(samples.vectors[rows], options), classes))
 
 
 def _subspaces(vectors: Float32_2D, options: RuleOptions) -> list[Pca]:
+    """Examples are grouped by their leading components, which is far quicker, and each group is then fitted whole."""
+
+    def fitted(points: Float32_2D) -> list[Pca]:
+        return [sampled_pca(points[owners == owner], options.local_components) for owner in np.unique(owners)]
+
     clusters = max(1, min(options.clusters, len(vectors) // (options.local_components + 1)))
-    owners = kmeans(vectors, clusters, options.seed).labels
-    for _ in range(_MOST_ROUNDS if options.reassign else 1):
-        subspaces = [sampled_pca(vectors[owners == owner], options.local_components) for owner in np.unique(owners)]
-        previous, owners = owners, _errors(subspaces, vectors).argmin(axis=0)
+    points = sampled_pca(vectors, _GROUPING_COMPONENTS + options.local_components).project(vectors)
+    owners = kmeans(points, clusters, options.seed).labels if points.size else np.zeros(len(points))
+    for _ in range(_MOST_ROUNDS if options.reassign and points.size else 0):
+        previous, owners = owners, _errors(fitted(points), points).argmin(axis=0)
         if np.array_equal(previous, owners):
             break
-    return subspaces
+    return fitted(vectors)
 
 
 def _errors(subspaces: list[Pca], vectors: Float32_2D) -> Array:

@@ -1,6 +1,7 @@
 """What every decision rule is given, and what it promises."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ _MOST_PCA_SAMPLES = 2000
 
 class RuleOptions(Options):
     classifier: Literal["auto", RuleName] = "auto"
-    """How to decide from the features. `auto` takes whichever of `linear` and `svm` does better on held-out images."""
+    """How to decide from the features. `auto` is `linear`, or on a small dataset `svm` if that does clearly better."""
     neighbours: int = Field(1, ge=1, le=100)
     """`nearest`: how many of a class's examples to average the distance to; raise it if some labels are wrong."""
     components: Components = 20
@@ -60,15 +61,16 @@ class Samples(NamedTuple):
     @property
     def weights(self) -> Array:
         """With a mean of 1, and the same total for each class."""
-        return np.asarray(len(self.classes) / (len(self.counts) * self.counts[self.classes]))
+        counts = self.counts
+        return np.asarray(len(self.classes) / (len(counts) * counts[self.classes]))
 
     @property
     def targets(self) -> Array:
         """One-hot, of shape (samples, classes)."""
         return np.equal.outer(self.classes, np.arange(len(self.counts))).astype(np.float32)
 
-    def by_class(self) -> list[Float32_2D]:
-        return [self.vectors[self.classes == index] for index in range(len(self.counts))]
+    def by_class(self) -> Iterator[Float32_2D]:
+        return (self.vectors[rows] for rows in members(self.classes))
 
     def means(self) -> Float32_2D:
         return np.stack([vectors.mean(axis=0) for vectors in self.by_class()])
@@ -80,6 +82,11 @@ class Rule(Record):
         """Shape (vectors, classes): the higher, the more like that class, on any scale that all classes share."""
 
 
+def members(classes: Array) -> list[Int64_1D]:
+    """The rows of each class, in order."""
+    return np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum()[:-1])
+
+
 def squared_norms(vectors: Array) -> Array:
     return np.asarray(np.einsum("...i,...i->...", vectors, vectors))
 
@@ -87,7 +94,11 @@ def squared_norms(vectors: Array) -> Array:
 def squared_distances(first: Array, second: Array, second_norms: Array | None = None) -> Array:
     """From each row of `first` to each of `second`."""
     second_norms = squared_norms(second) if second_norms is None else second_norms
-    return np.asarray((squared_norms(first)[:, None] + second_norms - 2 * (first @ second.T)).clip(0))
+    distances: Array = first @ second.T  # and then in place, since it may be the largest array that there is
+    distances *= -2
+    distances += second_norms
+    distances += squared_norms(first)[:, None]
+    return np.maximum(distances, 0, out=distances)
 
 
 def residuals(pca: Pca, vectors: Array, weights: Array) -> Array:
@@ -96,7 +107,7 @@ def residuals(pca: Pca, vectors: Array, weights: Array) -> Array:
 
 
 def sampled_pca(vectors: Array, components: int) -> Pca:
-    """Of evenly spaced rows if there are many, since its time grows with the cube of their number."""
+    """Of evenly spaced rows if there are many, since its time grows with the square of their number."""
     return fit_pca(vectors[:: -(-len(vectors) // _MOST_PCA_SAMPLES)], components)
 
 

@@ -9,9 +9,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Array, Float32_1D, Float32_2D
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D
 from app.vision.core.cpu import spread
-from app.vision.core.errors import LimitError
 from app.vision.core.kernel import kernel
 from app.vision.core.lazy import lazy
 from app.vision.learn.classifiers.rule import Rule, RuleOptions, Samples, squared_distances, squared_norms
@@ -38,26 +37,24 @@ class Svm(Rule):
 
 
 def fit_svm(samples: Samples, options: RuleOptions) -> Svm:
-    if (count := len(samples.classes)) > MOST_SAMPLES:
-        raise LimitError(f"`svm` takes up to {MOST_SAMPLES} examples, and there are {count}; choose `linear`.")
     gram = squared_distances(samples.vectors, samples.vectors)
     gamma = 1 / max(float(gram.mean()), 1e-12)
-    np.exp(-gamma * gram, out=gram)
+    gram *= -gamma
+    np.exp(gram, out=gram)
     slack = (1 / (2 * _COST * samples.weights)).astype(np.float32)
-    order = np.random.default_rng(options.seed).permutation(count)  # sorted by class, the descent zigzags
-    gram, slack, signs = np.ascontiguousarray(gram[order][:, order]), slack[order], 2 * samples.targets[order].T - 1
-    coefficients = np.stack(spread(lambda own: _descend(gram, own.copy(), slack), signs))
+    order = np.random.default_rng(options.seed).permutation(len(gram))  # sorted by class, the descent zigzags
+    coefficients = np.stack(spread(lambda own: _descend(gram, 2 * own - 1, slack, order), samples.targets.T))
     used = coefficients.any(axis=0)
-    return Svm(supports=samples.vectors[order[used]], coefficients=coefficients[:, used], gamma=gamma)
+    return Svm(supports=samples.vectors[used], coefficients=coefficients[:, used], gamma=gamma)
 
 
 @kernel
-def _descend(gram: Float32_2D, signs: Float32_1D, slack: Float32_1D) -> Float32_1D:
+def _descend(gram: Float32_2D, signs: Float32_1D, slack: Float32_1D, order: Int64_1D) -> Float32_1D:
     """Each sample's dual variable times its sign."""
     coefficients, outputs = np.zeros(len(signs), np.float32), np.full(len(signs), -1, np.float32)
     for _ in range(_MOST_PASSES):
         largest_step = 0.0
-        for sample in range(len(signs)):
+        for sample in order:
             sign, old, row = signs[sample], coefficients[sample], gram[sample]
             new = old + (sign - outputs[sample] - slack[sample] * old) / (row[sample] + slack[sample])
             step = np.float32(sign * max(sign * new, 0) - old)
