@@ -147,11 +147,11 @@ class Library:
     def _load(self, name: str, version: Version, earlier: _Loaded | None) -> _Loaded | None:
         """Read only what `earlier` lacks. Gives None if the model changed under us."""
         try:
+            card = self.card(name)  # afresh, or an export would name those who were removed
             if earlier and earlier.version.blob == version.blob:
-                card, model, known = earlier.whole.card, earlier.whole.model, earlier.examples_by_blob
+                model, known = earlier.whole.model, earlier.examples_by_blob
             else:
-                card, known = self.card(name), {}
-                model = unpack(KINDS[card.kind].model, self.store.blobs.get(version.blob))
+                model, known = unpack(KINDS[card.kind].model, self.store.blobs.get(version.blob)), {}
             examples = self._examples(model, ExampleStore(self.store, name, version.blob), known)
         except (FileNotFoundError, InputError, KeyError) as error:
             if self.store.version(name) != version:

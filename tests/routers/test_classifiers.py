@@ -1,3 +1,7 @@
+import io
+import subprocess
+import zipfile
+
 import cv2
 import numpy as np
 import pytest
@@ -85,6 +89,32 @@ def test_people_are_found_named_and_erased(api):
     api.call(f"models/{name}/examples/first", "DELETE")
     assert api.call("classify/faces", image=group, model=name)["faces"][0]["scores"] == []
     assert "pilot" not in str(api.call(f"models/{name}", "GET"))
+
+
+def test_a_removed_name_is_left_in_no_card_job_export_or_file(api, tmp_path_factory):
+    files = {
+        f"{who}/{seed}.png": face_of(n, seed) for n, who in enumerate(("Zoë Quill", "bystander")) for seed in (0, 1)
+    }
+    blank = np.zeros((40, 40), np.uint8)
+    dataset = zipped(files | {"Zoë Quill/blank.png": blank, "Neverenrolled/torn.png": "no image"})
+    name = api.train("eigenfaces", dataset=dataset, detect=False)["name"]
+    job = api.finished(api.call(f"models/{name}/evaluate", dataset=dataset))
+
+    def everything():
+        export = zipfile.ZipFile(io.BytesIO(api.call(f"models/{name}/file", "GET"))).read("keensight.json")
+        # Another process reads the database, since closing a file drops all of this one's locks on it.
+        stored = subprocess.check_output(["cat", *tmp_path_factory.getbasetemp().glob("data*/keensight.sqlite*")])
+        return b"".join([export, stored, *(api.send(route, "GET").content for route in ("jobs", "models"))])
+
+    for label, word in (("Zoë Quill", b"Quill"), ("Neverenrolled", b"Neverenrolled")):
+        assert word in everything()
+        api.call(f"models/{name}/examples?label={label}", "DELETE")
+        assert word not in everything()
+    assert api.refusal(f"jobs/{job['id']}/picture", "GET")[0] == 404
+    api.result(f"models/{name}/evaluate", dataset=zipped({"bystander/9.png": face_of(1, 9)}))
+    assert "bystander" in api.send("jobs", "GET").text
+    api.call(f"models/{name}", "DELETE")
+    assert "bystander" not in api.send("jobs", "GET").text
 
 
 def test_clusters_are_listed_on_the_card(api):

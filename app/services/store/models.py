@@ -16,6 +16,7 @@ from app.services.errors import NameTakenError, NotFoundError
 from app.services.kinds import KINDS
 from app.services.store.blobs import Blobs
 from app.services.store.database import Database
+from app.services.store.erasure import erase_reports
 from app.services.store.packing import pack
 from app.services.store.schema import examples, models
 from app.vision.core.errors import InputError
@@ -62,6 +63,8 @@ class ModelStore:
             ]
             try:
                 with self.database.transaction() as connection:
+                    if replace:
+                        removed += erase_reports(connection, name)
                     also(connection)
                     claim = _INSERT[connection.dialect.name](models).values(name=name, **row)
                     if replace:  # whoever had the name keeps it for a moment more, locked
@@ -79,7 +82,7 @@ class ModelStore:
             blob = connection.scalar(delete(models).where(models.c.name == name).returning(models.c.blob))
             if blob is None:
                 raise no_such_model(name)
-            removed += [blob, *_delete_examples(connection, blob)]
+            removed += [blob, *_delete_examples(connection, blob), *erase_reports(connection, name)]
 
     @contextmanager
     def changing(self) -> Iterator[tuple[list[str], list[str]]]:
@@ -94,7 +97,7 @@ class ModelStore:
                 self.blobs.discard(added)
             raise
         self.blobs.discard(removed)
-        if removed:
+        if removed or not added:
             self.database.scrub()
 
     def listed_blobs(self) -> set[str]:
