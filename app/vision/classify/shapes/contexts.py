@@ -9,11 +9,15 @@ import math
 
 import numpy as np
 
-from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D
+from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D, Int64_1D
 from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.vectors import filled, load, store
+from app.vision.learn.affine import LANES, apply_affine
 
 _POINTS, _RINGS, _SECTORS = 64, 5, 12
 _SLACK, _STARTS, _STRETCH_COST = 7, 3, 0.06
+_LAGS = 2 * _SLACK + 1
+_MIRRORED_BINS = (np.arange(_RINGS)[:, None] * _SECTORS + (_SECTORS // 2 - np.arange(_SECTORS)) % _SECTORS).ravel()
 
 
 def contexts_of(outlines: Array) -> Float32_3D:
@@ -23,14 +27,12 @@ def contexts_of(outlines: Array) -> Float32_3D:
     return np.sqrt(contexts / (_POINTS - 1))
 
 
-def mirrored(outlines: Array) -> Array:
-    return np.asarray(outlines[:, ::-1] * (-1, 1))
-
-
-def distances(contexts: Float32_2D, others: Float32_3D) -> Float32_1D:
-    """From 0 for the same outline to about 0.5."""
-    costs = 1 - others.reshape(-1, others.shape[2]) @ np.vstack([contexts] * 2).T  # twice round, to start anywhere
-    return _pairing_costs(costs.reshape(len(others), _POINTS, 2 * _POINTS))
+def distances(contexts: Float32_2D, examples: Float32_3D, chosen: Int64_1D, mirror: bool) -> Float32_1D:
+    """To each `chosen` example: from 0 for the same outline to about 0.5. `mirror` tries its mirror image too."""
+    views = np.vstack([contexts, contexts[::-1, _MIRRORED_BINS]]) if mirror else contexts
+    to_costs = np.ones((views.shape[1] + 1, len(views)), np.float32)
+    to_costs[:-1] = -views.T
+    return _pairing_costs(to_costs, examples, chosen)
 
 
 @kernel
@@ -57,36 +59,44 @@ def _count(points: Float32_3D, contexts: Float32_3D) -> None:
 
 
 @kernel
-def _pairing_costs(costs: Float32_3D) -> Float32_1D:
+def _pairing_costs(to_costs: Float32_2D, examples: Float32_3D, chosen: Int64_1D) -> Float32_1D:
     """The few starting points that fit best unstretched are each tried with stretching."""
-    least = np.empty(len(costs), np.float32)
-    rigid, totals = np.empty(_POINTS, np.float32), np.empty((2, 2 * _SLACK + 3), np.float32)
-    for shape in range(len(costs)):
-        rigid.fill(0)
-        for point in range(_POINTS):
-            for start in range(_POINTS):
-                rigid[start] += costs[shape, point, point + start]
-        least[shape] = np.inf
-        for _ in range(_STARTS):
-            best = 0
-            for start in range(_POINTS):
-                best = start if rigid[start] < rigid[best] else best
-            least[shape] = min(least[shape], _stretched_cost(costs[shape], best, totals) / _POINTS)
-            for near in range(-_SLACK, _SLACK + 1):
-                rigid[(best + near) % _POINTS] = np.inf
+    least, products = np.full(len(chosen), np.inf, np.float32), np.empty((_POINTS, to_costs.shape[1]), np.float32)
+    costs = np.empty((_POINTS, 2 * _POINTS), np.float32)  # twice round, to start anywhere
+    rigid, totals = np.empty(_POINTS, np.float32), np.empty(LANES + 2, np.float32)
+    for rank in range(len(chosen)):
+        apply_affine(examples[chosen[rank]], to_costs, products)
+        for view in range(0, products.shape[1], _POINTS):
+            sums = filled(np.float32(0), _POINTS)
+            for point in range(_POINTS):
+                row = load(products, point * products.shape[1] + view, _POINTS)
+                store(costs, 2 * point * _POINTS, row)
+                store(costs, (2 * point + 1) * _POINTS, row)
+            for point in range(_POINTS):
+                sums += load(costs, 2 * point * _POINTS + point, _POINTS)
+            store(rigid, 0, sums)
+            for _ in range(_STARTS):
+                best = 0
+                for start in range(_POINTS):
+                    best = start if rigid[start] < rigid[best] else best
+                least[rank] = min(least[rank], _stretched_cost(costs, best, totals) / _POINTS)
+                for near in range(-_SLACK, _SLACK + 1):
+                    rigid[(best + near) % _POINTS] = np.inf
     return least
 
 
 @borrowing
-def _stretched_cost(costs: Float32_2D, start: int, totals: Float32_2D) -> float:
-    """From each point to the next, its partner moves on by none, one or two."""
-    for lag in range(2 * _SLACK + 3):
-        totals[0, lag] = totals[1, lag] = 0 if 0 < lag < 2 * _SLACK + 2 else np.inf
-    least = np.inf
+def _stretched_cost(costs: Float32_2D, start: int, totals: Float32_1D) -> float:
+    """From each point to the next, its partner moves on by none, one or two. Each lane is for one lag."""
+    lags = filled(np.float32(0), LANES)
+    store(totals, 1, lags)
+    totals[0] = totals[_LAGS + 2] = np.inf
     for point in range(_POINTS):
-        before, first, least = point & 1, (start + point - _SLACK) % _POINTS, np.inf
-        for lag in range(2 * _SLACK + 1):
-            slipped = min(totals[before, lag], totals[before, lag + 2]) + np.float32(_STRETCH_COST)
-            totals[1 - before, lag + 1] = min(totals[before, lag + 1], slipped) + costs[point, first + lag]
-            least = min(least, totals[1 - before, lag + 1])
+        totals[_LAGS + 1] = np.inf  # the lane to spare
+        slipped = min(load(totals, 0, LANES), load(totals, 2, LANES)) + _STRETCH_COST
+        lags = min(lags, slipped) + load(costs, 2 * point * _POINTS + (start + point - _SLACK) % _POINTS, LANES)
+        store(totals, 1, lags)
+    least = np.inf
+    for lag in range(_LAGS):
+        least = min(least, totals[lag + 1])
     return least

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from app.vision.classify.image import Classification, Classifier, ClassifyOptions, Verdict
-from app.vision.classify.shapes.contexts import contexts_of, distances, mirrored
+from app.vision.classify.shapes.contexts import contexts_of, distances
 from app.vision.classify.shapes.graphs import Graph
 from app.vision.classify.shapes.traits import FEATURES, HOLE_SIZE, LOG_SIZE, Traits
 from app.vision.core.arrays import Array, Float32_2D, Float32_3D, Float64_1D, Float64_2D, Int32_1D, Pixels
@@ -16,7 +16,7 @@ from app.vision.core.records import Record
 from app.vision.describe.shapes.parts import POINTS
 from app.vision.learn.classifiers.calibration import Fence
 from app.vision.learn.classifiers.classifier import VectorClassifier
-from app.vision.learn.classifiers.rule import softmax
+from app.vision.learn.classifiers.rule import softmax, squared_norms
 
 MOST_EXAMPLES = 5000
 THRESHOLD = 0.4
@@ -60,7 +60,7 @@ class Examples(Record):
         vectors = self.standardised(traits.features)
 
         def compare(row: int) -> Comparison:
-            order = np.argsort(((self._vectors - vectors[row]) ** 2).sum(axis=1), kind="stable")
+            order = np.argsort(squared_norms(self._vectors - vectors[row]), kind="stable")
             chosen = (order[order != row] if skip_self else order)[:_SHORTLIST]
             gaps = np.abs(self.features[chosen] - traits.features[row])
             besides = _OTHER_HOLES * gaps[:, HOLE_SIZE] ** 2 + self.use_size * _OTHER_SIZE * gaps[:, LOG_SIZE]
@@ -80,8 +80,7 @@ class Examples(Record):
         if self.compare == "structure":
             graph = Graph.of(outline.astype(np.float64))
             return np.array([graph.distance(self._graphs[example]) for example in chosen])
-        views = np.concatenate([outline[None], mirrored(outline[None])]) if self.mirror else outline[None]
-        return np.asarray(np.min([distances(view, self._contexts[chosen]) for view in contexts_of(views)], axis=0))
+        return distances(contexts_of(outline[None])[0], self._contexts, chosen, self.mirror)
 
     @lazy
     def _standard(self) -> tuple[Array, Array]:

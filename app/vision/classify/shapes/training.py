@@ -17,7 +17,7 @@ from app.vision.learn.classifiers.calibration import Fence, fit_sharpness
 from app.vision.learn.classifiers.fitting import fit_classifier
 from app.vision.learn.classifiers.rule import RuleOptions
 
-_NEIGHBOURS = 6
+_NEIGHBOURS, _MOST_LISTED = 6, 20
 _SURELY_ALIKE = {"outline": 0.03, "structure": 0.08}
 """Distances that the pixel grid alone can put between two images of one shape."""
 
@@ -53,7 +53,8 @@ def train_shapes(photos: Sequence[Photo], options: TrainShapesOptions, progress:
         return Traits.of_whole(photo.read(False, 1))
 
     measured = list(zip(photos, spread(measure, photos), strict=True))
-    notes = [f"{photo.name} was left out: it is blank." for photo, traits in measured if not traits]
+    blank = [photo.name for photo, traits in measured if not traits]
+    notes = [f"Left out {len(blank)} ({', '.join(blank[:_MOST_LISTED])}), as they are blank."] if blank else []
     labels = [photo.label for photo, traits in measured if traits]
     if not labels:
         raise InputError("Every image is blank; each must show one shape on a plain background.")
