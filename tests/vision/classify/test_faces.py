@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from skimage import data
+from sklearn.metrics.pairwise import cosine_similarity
 
 from app.services.library import SHIPPED_FOLDER
 from app.services.model_file import read_model
@@ -11,6 +12,7 @@ from app.services.store.packing import pack
 from app.settings import Settings
 from app.vision.classify.faces import alignment
 from app.vision.classify.faces.alignment import Placement, fit_aligner
+from app.vision.classify.faces.damping import Cosines, Damping
 from app.vision.classify.faces.training import EigenfacesOptions, train_eigenfaces
 from app.vision.classify.image import ClassifyOptions
 from app.vision.core.errors import InputError
@@ -57,6 +59,32 @@ def test_one_poor_photo_of_the_only_person_does_not_let_similar_strangers_in():
     result = train_eigenfaces(photos, EigenfacesOptions(detect=False), no_progress, None, basis())
     model = result.model.holding(result.examples)
     assert names(model, [relative(person, 9) for person in range(31)]) == ["p0"] + [None] * 30
+
+
+def test_one_photo_does_not_let_in_strangers_who_share_its_odd_framing():
+    def framed(person, seed):
+        return turned(face_of(person, seed), 25, 1.3)
+
+    named = []
+    for person in range(6):
+        photos = [photo(framed(person, 0), "p")]
+        result = train_eigenfaces(photos, EigenfacesOptions(detect=False), no_progress, None, basis())
+        named.append(
+            names(result.model.holding(result.examples), [framed(each, 1) for each in (person, *range(50, 80))])
+        )
+    own, strangers = np.hsplit(np.array(named) == "p", [1])
+    assert own.all()
+    assert strangers.mean() < 0.04
+
+
+def test_damped_cosines_are_those_after_whitening_by_the_rows_that_are_kept():
+    rng = np.random.default_rng(0)
+    directions, people, faces = (rng.normal(size=(count, 50)).astype(np.float32) for count in (30, 4, 12))
+    kept, floor = directions[10:], 0.1 * np.square(directions).sum(axis=1).mean()
+    whitening = np.linalg.cholesky(np.linalg.inv(kept.T @ kept + floor * np.eye(50)))
+    cosines = Cosines(people, Damping.of(directions, 0.1).without(np.arange(30) < 10))
+    for some in (faces, faces[:1]):
+        np.testing.assert_allclose(cosines.of(some), cosine_similarity(some @ whitening, people @ whitening), atol=0.01)
 
 
 def test_the_stored_model_is_the_same_whoever_is_enrolled():

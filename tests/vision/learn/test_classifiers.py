@@ -113,7 +113,7 @@ def test_ridge_regression_a_block_at_a_time_agrees_with_scikit_learn(dimensions,
     samples, unseen = Samples(*blobs([200, 4, 100], dimensions=dimensions)), blobs([9] * 3, 1, dimensions=dimensions)[0]
     ours = ridge.fit_ridge(samples.vectors + 5, samples.targets, samples.weights, np.arange(198, 206))
     peer = Ridge(300.0).fit(samples.vectors, samples.targets, samples.weights)
-    np.testing.assert_allclose((unseen + 5) @ ours.normals.T + ours.biases, peer.predict(unseen), atol=0.02)
+    np.testing.assert_allclose((unseen + 5) @ ours.normals.T + ours.biases, peer.predict(unseen), atol=0.015)
 
 
 def test_backgrounds_turn_away_strangers_that_are_no_further_off_than_a_loose_class_is_wide():

@@ -27,3 +27,9 @@ def test_mismatched_arrays_are_refused():
     pca = fit_pca(np.eye(4), 2)
     with pytest.raises(ValueError, match="as long as its mean"):
         Pca(**dict(pca) | {"mean": pca.mean[:3]})
+
+
+def test_a_few_components_of_many_agree_with_scikit_learn():
+    samples = np.random.default_rng(0).normal(size=(400, 500)) / np.arange(1, 501) ** 0.5
+    ours, theirs = fit_pca(samples, 5), PCA(5, svd_solver="full").fit(samples)
+    np.testing.assert_allclose(np.abs((ours.axes * theirs.components_).sum(axis=1)), 1, atol=1e-4)

@@ -1,9 +1,9 @@
 """Weighted ridge regression with an intercept, in time and memory that grow with the number of samples alone.
 
-Short vectors are solved for directly. For long ones, the dual is solved exactly for a block of samples at a time
-(block Gauss-Seidel), which takes one step if they all fit in a block. The penalty is the one with the least
-leave-one-out error, which one eigendecomposition gives for all of them (Rifkin and Lippert, "Notes on Regularized Least
-Squares", 2007).
+Short vectors are solved for directly. For long ones, the dual is solved by conjugate gradients, preconditioned by the
+exact solution for each block of samples, which takes one step if they all fit in a block. The penalty is the one with
+the least leave-one-out error in the first block, which one eigendecomposition gives for all of them (Rifkin and
+Lippert, "Notes on Regularized Least Squares", 2007).
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from app.vision.core.cpu import spread
 
 _PENALTIES = (0.03, 0.1, 0.3, 1, 3)  # of a sample's mean squared distance from the centre
 _BLOCK_ROWS, _MOST_DIRECT_DIMENSIONS = 640, 6000
-_MOST_PASSES, _TOLERANCE = 30, 0.01
+_MOST_ITERATIONS, _TOLERANCE = 60, 0.02
 
 
 class Ridge(NamedTuple):
@@ -62,7 +62,7 @@ def fit_ridge(vectors: Float32_2D, targets: Float32_2D, weights: Array, asked: I
         normals, leverages = _directly(problem, blocks, penalty, asked)
     else:
         inverses = [np.linalg.inv(gram + penalty * np.eye(len(gram))) for gram in grams]
-        normals = _by_blocks(problem, blocks, inverses, penalty, energy)
+        normals = _by_conjugate_gradients(problem, blocks, inverses, penalty, energy)
         leverages = 1 - penalty * np.concatenate([inverse.diagonal() for inverse in inverses])[: len(asked)]
     return Ridge(normals, usual - normals @ problem.centre, leverages)
 
@@ -91,22 +91,26 @@ def _directly(problem: _Problem, blocks: list[Int64_1D], penalty: float, asked: 
     return np.ascontiguousarray(normals.T, np.float32), (block * solved.T).sum(axis=1) + intercepts
 
 
-def _by_blocks(
+def _by_conjugate_gradients(
     problem: _Problem, blocks: list[Int64_1D], inverses: list[Array], penalty: float, energy: float
 ) -> Float32_2D:
-    vectors, centre, roots, targets = problem
-    duals, intercepts = np.zeros_like(targets), np.zeros_like(targets[0])
-    normals = np.zeros((targets.shape[1], vectors.shape[1]), np.float32)
-    for _ in range(_MOST_PASSES):
-        before = normals.copy()
+    vectors, centre, roots, residuals = problem
+    normals = np.zeros((residuals.shape[1], vectors.shape[1]), np.float32)
+    direction, last = np.zeros_like(residuals), np.ones_like(residuals[0])
+    for iteration in range(_MOST_ITERATIONS):
+        guess = np.empty_like(residuals)
         for rows, inverse in zip(blocks, inverses, strict=True):
-            block = vectors[rows]
-            outputs = (block @ normals.T + intercepts - normals @ centre) * roots[rows]
-            step = (inverse @ (targets[rows] - outputs - penalty * duals[rows])).astype(np.float32)
-            duals[rows] += step
-            step *= roots[rows]
-            normals += step.T @ block - np.outer(step.sum(axis=0), centre)
-            intercepts += energy * step.sum(axis=0)
-        if len(blocks) == 1 or np.linalg.norm(normals - before) <= _TOLERANCE * np.linalg.norm(normals):
+            guess[rows] = inverse @ residuals[rows]
+        remaining = (guess * residuals).sum(axis=0)
+        if not iteration:
+            enough = _TOLERANCE**2 * remaining
+        elif (remaining <= enough).all():
             break
+        direction, last = guess + direction * (remaining / last.clip(1e-30)), remaining
+        totals = (direction * roots).sum(axis=0)
+        change = (direction * roots).T @ vectors - np.outer(totals, centre)
+        outputs = (vectors @ change.T - change @ centre + energy * totals) * roots + penalty * direction
+        steps = remaining / (direction * outputs).sum(axis=0).clip(1e-30)
+        normals += steps[:, None] * change
+        residuals = residuals - steps * outputs
     return normals
