@@ -10,6 +10,7 @@ from app.vision.core.photos import Photo
 from app.vision.match.golden.inspection import GoldenOptions, match_golden
 from app.vision.match.golden.model import Golden
 from app.vision.match.golden.training import TrainGoldenOptions, train_golden
+from app.vision.match.golden.warping import laid_over
 from tests.vision.match.scenes import texture
 
 
@@ -109,6 +110,30 @@ def test_a_textured_part_of_another_shade_fails_too():
     good, bad = (np.where(plate() > 110, gain * (texture(400, 300, blur_px=4) / 2 + 86), 60) for gain in (1, 1.16))
     assert not inspect(shot(bad, 1), shot(good, 2)).passed
     assert inspect(shot(good, 1, gain=1.16), shot(good, 2)).passed
+
+
+@pytest.mark.parametrize("gain", [0.84, 1.16])
+@pytest.mark.parametrize("background", [None, 8])
+def test_with_nothing_else_in_view_only_a_little_change_is_put_down_to_the_light(gain, background):
+    part = texture(400, 300, blur_px=3) / 3 + 110
+    part = part if background is None else np.where(plate() > 110, part, background)
+    assert "finish" in inspect(shot(part, 1, gain=gain), shot(part, 2)).reason
+    assert inspect(shot(part, 1, gain=gain), shot(part, 2), max_light_change=0.25).passed
+    assert inspect(shot(part, 1, gain=gain**0.6), shot(part, 2)).passed
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 40), (37, 1), (90, 131), (90, 131, 3)])
+@pytest.mark.parametrize("angle", [0.3, 25])
+def test_the_reference_is_laid_over_the_image_as_opencv_would(shape, angle):
+    reference = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    to_image = np.vstack([cv2.getRotationMatrix2D((30, 20), angle, 1.01), (0, 0, 1)])
+    laid, beyond = laid_over(reference, to_image, np.full((3, 4, 2), (1.25, -0.5)), shape)
+    to_image[:2, 2] += 1.25, -0.5
+    expected = cv2.warpAffine(reference, to_image[:2], shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    assert np.abs(laid - expected.astype(int)).max() <= 1
+    covered = cv2.warpAffine(np.ones(shape[:2], np.float32), to_image[:2], shape[1::-1])
+    assert beyond[covered < 0.9].all()
+    assert not beyond[covered > 0.99].any()
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1.16, 0), (1, 20), (1, -15), (1.08, 6), (0.85, 0)])

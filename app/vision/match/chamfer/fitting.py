@@ -9,6 +9,7 @@ from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Float64_2
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.match.chamfer.edge_points import CONTRAST, CROWDED, NORMAL_U, NORMAL_V, U, V
 from app.vision.match.chamfer.probing import REACH_PX, SCRATCH_SIZE, Rules, edge_offset, edges_beside
+from app.vision.match.equations import eliminate
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
 _ON_EDGE_PX = 0.5
@@ -108,16 +109,11 @@ def _measure(
 
 @borrowing
 def _solve(system: Float64_2D, turns: bool, zooms: bool) -> None:
-    """By Gauss-Jordan, into the last column. Damping holds still whatever the edges leave free, as a disc its turn."""
+    """Into the last column. Damping holds still whatever the edges leave free, as a disc its turn."""
     damping = 0.002 * (system[0, 0] + system[1, 1]) + 1e-6
     for one, is_free in enumerate((True, True, turns, zooms)):
         system[one, one] += damping if is_free else 1e12
-    for pivot in range(4):
-        for column in range(4, pivot - 1, -1):
-            system[pivot, column] /= system[pivot, pivot]
-        for row in range(4):
-            for column in range(4, pivot - 1 if row != pivot else 4, -1):
-                system[row, column] -= system[row, pivot] * system[pivot, column]
+    eliminate(system)
 
 
 @borrowing

@@ -7,9 +7,10 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Int32_1D, Uint8_1D, Uint8_2D
 from app.vision.core.kernel import borrowing, inlined
-from app.vision.core.vectors import Lanes, aligned_empty, converted, filled, load, part, store, total, where
+from app.vision.core.vectors import aligned_empty, converted, filled, load, part, store, total, where
 from app.vision.match.correlation.metrics import ABSOLUTE_DIFFERENCE, MID_GREY, Metric, score_of
 from app.vision.match.correlation.samples import ACROSS, DOWN, LANES, NOWHERE, VALUE, Samples, field
+from app.vision.match.pose.levels import between
 from app.vision.match.pose.poses import ANGLE, SCALE, X, Y
 
 _GROUPS = 32  # of samples that are fetched at once, and summed in single precision
@@ -96,9 +97,9 @@ def _sample_rows(comparison: Comparison, pose: Pose) -> bool:
         for start in range(0, width, LANES):
             column = min(start, width - LANES)
             at = (int(y) + row) * stride + int(x) + column
-            above = _between(load(level, at, LANES), load(level, at + 1, LANES), across)
-            below = _between(load(level, at + stride, LANES), load(level, at + stride + 1, LANES), across)
-            store(scratch.pixels, row * width + column, _between(above, below, down) - MID_GREY)
+            above = between(load(level, at, LANES), load(level, at + 1, LANES), across)
+            below = between(load(level, at + stride, LANES), load(level, at + stride + 1, LANES), across)
+            store(scratch.pixels, row * width + column, between(above, below, down) - MID_GREY)
     for group in range(len(samples.groups)):
         store(scratch.inside, group * LANES, where(field(samples.groups, group, ACROSS) < NOWHERE, _ONE, _ZERO))
     return True
@@ -131,9 +132,9 @@ def _sample_anywhere(comparison: Comparison, pose: Pose) -> None:
         for at in range(0, count * LANES, LANES):
             upper, lower = load(scratch.corners, 2 * at, _PAIRS), load(scratch.corners, 2 * (_BLOCK + at), _PAIRS)
             across, down = load(scratch.fractions, at, LANES), load(scratch.fractions, _BLOCK + at, LANES)
-            above = _between(part(upper, 0, 2), part(upper, 1, 2), across)
-            below = _between(part(lower, 0, 2), part(lower, 1, 2), across)
-            store(scratch.pixels, first * LANES + at, _between(above, below, down) - MID_GREY)
+            above = between(part(upper, 0, 2), part(upper, 1, 2), across)
+            below = between(part(lower, 0, 2), part(lower, 1, 2), across)
+            store(scratch.pixels, first * LANES + at, between(above, below, down) - MID_GREY)
 
 
 @borrowing
@@ -145,9 +146,3 @@ def _fetch(level: Uint8_2D, count: int, scratch: Scratch) -> None:
         store(scratch.corners, 2 * at, load(level, cell, 2) if width > 1 else filled(level[cell, 0], 2))
         lower = load(level, cell + below, 2) if width > 1 else filled(level[cell + below, 0], 2)
         store(scratch.corners, 2 * (_BLOCK + at), lower)
-
-
-@inlined
-def _between(first: Lanes, second: Lanes, share: Lanes) -> Lanes:
-    start = converted(first, np.float32)
-    return start + (converted(second, np.float32) - start) * share

@@ -10,6 +10,7 @@ from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.vectors import Lanes, aligned_empty, filled, load, store, total
 from app.vision.match.correlation.metrics import MID_GREY
 from app.vision.match.correlation.patches import Patch
+from app.vision.match.equations import eliminate
 
 LANES = 16
 ACROSS, DOWN, VALUE, SLOPE_X, SLOPE_Y, FIELDS = range(6)
@@ -129,7 +130,7 @@ def write_solver(samples: Samples, turns: bool, zooms: bool, is_wary: bool, solv
     damping = (_VAGUE_DAMPING if is_wary and is_vague else _DAMPING) * (solver[0, 0] + solver[1, 1])
     for row in range(CHANGES):
         solver[row, row] += 1e-3 + 1e-5 * solver[row, row] + damping * (row < BIAS) + 1e30 * (not free[row])
-    _invert(solver)
+    eliminate(solver)
     return is_vague
 
 
@@ -156,17 +157,3 @@ def _is_vague(gram: Float64_2D, turns: bool) -> bool:
     angle = math.acos(min(max(determinant / (2 * spread**3 + 1e-30), -1), 1)) / 3
     weakest, strongest = mean + 2 * spread * math.cos(angle + math.tau / 3), mean + 2 * spread * math.cos(angle)
     return bool(weakest <= _VAGUE * strongest)
-
-
-@borrowing
-def _invert(matrix: Float64_2D) -> None:
-    """In place, by Gauss-Jordan elimination."""
-    for pivot in range(len(matrix)):
-        scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1
-        for column in range(len(matrix)):
-            matrix[pivot, column] *= scale
-        for row in range(len(matrix)):
-            if row != pivot:
-                factor, matrix[row, pivot] = matrix[row, pivot], 0
-                for column in range(len(matrix)):
-                    matrix[row, column] -= factor * matrix[pivot, column]

@@ -11,8 +11,9 @@ from app.vision.core.kernel import kernel
 from app.vision.core.records import Record
 from app.vision.core.results import Score
 from app.vision.match.golden.differences import AT_TOLERANCE
+from app.vision.match.golden.tolerances import square
 
-_JOINED_PX = 7
+_JOINED_PX = 3
 _CLEAR_EVIDENCE, _RAGGED_EVIDENCE = 4.0, 5.0
 _LEFT, _TOP, _RIGHT, _BOTTOM, _AREA, _EVIDENCE, _DIFFERENCE, _IN_COLOUR = range(8)
 
@@ -42,11 +43,12 @@ def find_defects(evidence: Evidence, play_px: float, threshold: float, min_area:
 
     Where edges are ragged, the imaging itself makes specks, so a defect needs more evidence.
     """
-    if not cv2.hasNonZero(evidence.in_any):
+    x, y, width, height = cv2.boundingRect(evidence.in_any)
+    if not width:
         return []
-    joined = cv2.dilate(evidence.in_any, np.ones((_JOINED_PX, _JOINED_PX), np.uint8))
+    joined = cv2.dilate(evidence.in_any[y : y + height, x : x + width], square(_JOINED_PX))
     count, labels = cv2.connectedComponents(joined)
-    sums = _sums(evidence, labels, count)[1:]
+    sums = _sums(evidence, labels, (x, y), count)[1:]
     scores = sums[:, _EVIDENCE] / (sums[:, _EVIDENCE] + _CLEAR_EVIDENCE + _RAGGED_EVIDENCE * min(play_px, 2) ** 2)
     kept = np.flatnonzero((scores >= threshold) & (sums[:, _AREA] >= min_area))
     kept = kept[np.argsort(-scores[kept], kind="stable")[:limit]]
@@ -65,13 +67,15 @@ def find_defects(evidence: Evidence, play_px: float, threshold: float, min_area:
 
 
 @kernel
-def _sums(evidence: Evidence, labels: Int32_2D, count: int) -> Float64_2D:
+def _sums(evidence: Evidence, labels: Int32_2D, corner: tuple[int, int], count: int) -> Float64_2D:
+    """`labels` covers the part of the image that starts at `corner`."""
     sums = np.zeros((count, 8))
-    for y in range(labels.shape[0]):
-        for x in range(labels.shape[1]):
-            excess, label = evidence.in_any[y, x], labels[y, x]
+    for y in range(corner[1], corner[1] + labels.shape[0]):
+        for x in range(corner[0], corner[0] + labels.shape[1]):
+            excess = evidence.in_any[y, x]
             if not excess:
                 continue
+            label = labels[y - corner[1], x - corner[0]]
             if not sums[label, _AREA]:
                 sums[label, _LEFT], sums[label, _TOP] = x, y
             sums[label, _LEFT], sums[label, _RIGHT] = min(sums[label, _LEFT], x), max(sums[label, _RIGHT], x)

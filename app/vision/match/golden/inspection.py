@@ -16,11 +16,13 @@ from app.vision.match.golden.defects import Defect, Evidence, find_defects
 from app.vision.match.golden.differences import Excess, excess_of, planes_of
 from app.vision.match.golden.model import Golden
 from app.vision.match.golden.pairing import IncomparableError, Pair, Placement, PlacementOptions, paired, size_of
+from app.vision.match.golden.tolerances import square
 
 _MOST_TOLERANCE = 24
 _LIGHT_ERROR, _MOST_LIGHT_ERROR = 60, 5
 _JPEG_COLOUR_ERROR = 4
 _LEAST_SHARPNESS = 0.55
+_PIXELS_FOR_HELP = 500_000
 
 
 class GoldenOptions(PlacementOptions):
@@ -84,34 +86,36 @@ def _origin(image: Pixels, reference: Pixels, options: GoldenOptions) -> tuple[i
 
 
 def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> Inspection:
-    inspected = 1 - np.count_nonzero(pair.ignored == 255) / pair.ignored.size
+    inspected = 1 - cv2.countNonZero(cv2.threshold(pair.ignored, 254, 255, cv2.THRESH_BINARY)[1]) / pair.ignored.size
     if not inspected:
         raise IncomparableError("`mask` hides the whole image; make it white only where differences don't count.")
     play_px = options.edge_tolerance
     if play_px is None and (pair.alignment.is_exact or not options.max_shift):
         play_px = 0.0
     light_error = min(round(_LIGHT_ERROR * pair.light_change), _MOST_LIGHT_ERROR)  # the evening out is never perfect
-    seen, expected = spread(planes_of, (pair.seen, pair.expected))
+    each = spread if pair.ignored.size > _PIXELS_FOR_HELP else map
+    seen, expected = each(planes_of, (pair.seen, pair.expected))
 
     def excess_in(plane: int) -> Excess:
-        least = np.maximum(pair.ignored, light_error)
+        least = pair.ignored.clip(light_error)
         if learned is not None and plane < len(learned):
             least = cv2.max(least, pair.alignment.laid_over(learned[plane], least.shape)[0])
         if plane:
-            least = cv2.dilate(cv2.resize(least, seen[plane].shape[::-1]), np.ones((3, 3), np.uint8))
+            least = cv2.dilate(cv2.resize(least, seen[plane].shape[::-1]), square(1))
             least = least if pair.alignment.is_exact else np.maximum(least, _JPEG_COLOUR_ERROR)
         return excess_of(seen[plane], expected[plane], least, options.tolerance, play_px, is_colour=plane > 0)
 
-    brightness, *colours = spread(excess_in, range(len(seen)))
-    if options.tolerance is None and brightness.tolerance > _MOST_TOLERANCE:
+    brightness, *colours = each(excess_in, range(len(seen)))
+    tolerances = brightness.tolerances
+    if options.tolerance is None and tolerances.usual > _MOST_TOLERANCE:
         raise IncomparableError("The images differ all over, or are too noisy to judge; set `tolerance` to insist.")
     in_any = brightness.values
     if colours:
         in_colour = cv2.max(colours[0].values, colours[1].values)
         in_any = cv2.max(in_any, cv2.resize(in_colour, in_any.shape[::-1], interpolation=cv2.INTER_NEAREST))
     evidence = Evidence(brightness.values, in_any, seen[0], expected[0])
-    defects = find_defects(evidence, brightness.play_px, options.threshold, options.min_area, options.limit)
-    if not defects and options.edge_tolerance is None and brightness.sharpness < _LEAST_SHARPNESS:
+    defects = find_defects(evidence, tolerances.play_px, options.threshold, options.min_area, options.limit)
+    if not defects and options.edge_tolerance is None and tolerances.sharpness < _LEAST_SHARPNESS:
         raise IncomparableError("The image is blurred, which would hide defects; focus, or set `edge_tolerance`.")
     return Inspection(
         passed=not defects,
@@ -119,6 +123,6 @@ def _compare(pair: Pair, learned: Uint8_3D | None, options: GoldenOptions) -> In
         placement=pair.placement,
         inspected=round(inspected, 4),
         light_change=round(pair.light_change, 3),
-        tolerance=round(brightness.tolerance, 1),
-        edge_tolerance=round(brightness.play_px, 2),
+        tolerance=round(tolerances.usual, 1),
+        edge_tolerance=round(tolerances.play_px, 2),
     )

@@ -1,107 +1,127 @@
 """The few pixels of a reference that say where it lies: in each cell of a grid, three across the steepest edge."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Array, Float64_1D, Float64_2D, Uint8_2D
-from app.vision.core.kernel import kernel
+from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_2D, Float64_3D, Uint8_2D, Uint16_1D
+from app.vision.core.kernel import borrowing, kernel
+from app.vision.match.golden.knots import bend_at
+from app.vision.match.pose.levels import Levels, octave
 
-_CELLS, _PROBES_PER_CELL = 2500, 12
-_LEAST_SLOPE, _LEAST_POINTS = 3, 24
-_OUTLIER_PX = 1.0
+X, Y, SLOPE_X, SLOPE_Y, LEVEL, STEEPNESS, _FIELDS = range(7)
+LEAST_POINTS = 24
 
-
-class Landmarks:
-    """One level of the pyramid. Points and slopes are in full-size pixels."""
-
-    def __init__(
-        self, image: Uint8_2D, reference: Uint8_2D, ignored: Uint8_2D | None, step_px: int, noise: float
-    ) -> None:
-        self.image, self.reference, self.step_px = image, reference, step_px
-        least_slope = _LEAST_SLOPE + noise / step_px
-        found = _across_edges(reference, max(6, round(math.sqrt(reference.size / _CELLS))), 2 * least_slope)
-        if ignored is not None:
-            x, y = (found[:, :2].astype(int) * step_px).T
-            found = found[ignored[y, x] == 0]
-        self.points, self.slopes, self._levels = found[:, :2] * step_px, found[:, 2:4] / step_px, found[:, 4].copy()
-        self._steepness = np.hypot(found[:, 2], found[:, 3]) + _LEAST_SLOPE
-        self.are_enough = len(found) >= _LEAST_POINTS
-        x, y = (found[:, :2] / max(reference.shape) - 0.5).T
-        self._light_effects = np.array([np.ones(len(x)), x, y, x * x, x * y, y * y]) * self._levels
-
-    def are_exact(self, to_image: Float64_2D) -> bool:
-        return bool(np.mean(_sampled(self.image, moved(self.points, to_image) / self.step_px) == self._levels) > 0.6)
-
-    def compare(self, places: Float64_2D) -> tuple[Float64_1D, Float64_1D, float]:
-        """With the points at `places` in the image: their errors after evening the light, weights, and correlation."""
-        return _compared(_sampled(self.image, places / self.step_px), self._levels, self._steepness)
-
-    def evenly_lit(self, errors: Float64_1D, weights: Float64_1D) -> Float64_1D:
-        """The errors, less what light that varies smoothly would explain: at a soft edge that looks like a shift."""
-        effects = self._light_effects
-        weighted = effects * weights
-        return np.asarray(errors - np.linalg.solve(weighted @ effects.T + np.eye(6), weighted @ errors) @ effects)
+_CELLS, _PROBES_PER_CELL, _ROW_BITS = 2500, 12, 5
+_LEAST_SLOPE = 3
+_OUTLIER_PX = np.float32(1)
 
 
-def moved(points: Array, matrix: Float64_2D) -> Array:
-    return np.asarray(points @ matrix[:2, :2].T + matrix[:2, 2])
+class Landmarks(NamedTuple):
+    """One level of the pyramid."""
+
+    image: Uint8_2D
+    reference: Uint8_2D
+    step_px: float
+    points: Float32_2D
+    """A row for each field, and three columns for each edge. Places and slopes are in full-size pixels."""
 
 
 @kernel
-def _compared(seen: Float64_1D, expected: Float64_1D, steepness: Float64_1D) -> tuple[Float64_1D, Float64_1D, float]:
-    errors, weights = np.zeros(len(seen)), np.zeros(len(seen))
-    count = seen_sum = expected_sum = seen_squares = expected_squares = joint = 0.0
-    for at in range(len(seen)):
-        if seen[at] >= 0:
-            count, seen_sum, expected_sum = count + 1, seen_sum + seen[at], expected_sum + expected[at]
-            seen_squares, expected_squares = seen_squares + seen[at] ** 2, expected_squares + expected[at] ** 2
-            joint += seen[at] * expected[at]
-    if count < _LEAST_POINTS:
-        return errors, weights, 0.0
-    seen_norm = math.sqrt(max(seen_squares - seen_sum**2 / count, 1))
-    expected_norm = math.sqrt(max(expected_squares - expected_sum**2 / count, 1))
-    for at in range(len(seen)):
-        if seen[at] >= 0:
-            errors[at] = (seen[at] - seen_sum / count) * expected_norm / seen_norm - expected[at] + expected_sum / count
-            weights[at] = 1 / (1 + (errors[at] / (_OUTLIER_PX * steepness[at])) ** 2)
-    return errors, weights, (joint - seen_sum * expected_sum / count) / (seen_norm * expected_norm)
+def landmarks_of(images: Levels, references: Levels, ignored: Uint8_2D, step_px: float, noise: float) -> Landmarks:
+    """`ignored` is the reference's mask, or empty."""
+    grey, step = octave(references, step_px), int(step_px)
+    (height, width), cell_px = grey.shape, max(6, round(math.sqrt(grey.size / _CELLS)))
+    stride, least_rise = max(1, cell_px // _PROBES_PER_CELL), int(2 * (_LEAST_SLOPE + noise / step_px))
+    places, count = np.empty((3 * (height // cell_px + 1) * (width // cell_px + 1), 2), np.int64), 0
+    steepest = np.empty(width, np.uint16)
+    for top in range(2, height - 2, cell_px):
+        _steepest_of_columns(grey, range(top, min(top + cell_px, height - 2), stride), steepest)
+        for left in range(2, width - 2, cell_px):
+            best = 0
+            for column in range(left, min(left + cell_px, width - 2), stride):
+                best = max(best, int(np.int64(steepest[column])) << 32 | column)
+            x, y = best & 0xFFFFFFFF, top + (best >> 32) % (1 << _ROW_BITS) * stride
+            dx, dy = _rises(grey, x, y)
+            across, is_counted = int(abs(dx) > abs(dy)), best >> 32 + _ROW_BITS > least_rise
+            for offset in range(-1, 2):
+                column, row = x + offset * across, y + offset * (1 - across)
+                places[count + 1 + offset, 0], places[count + 1 + offset, 1] = column, row
+                is_counted &= not (ignored.size and ignored[row * step, column * step])
+            count += 3 * is_counted
+    points = np.empty((_FIELDS, count), np.float32)
+    for at in range(count):
+        x, y = places[at, 0], places[at, 1]
+        dx, dy = _rises(grey, x, y)
+        points[X, at], points[Y, at], points[LEVEL, at] = x * step, y * step, grey[y, x]
+        points[SLOPE_X, at], points[SLOPE_Y, at] = dx / (2 * step_px), dy / (2 * step_px)
+        points[STEEPNESS, at] = math.sqrt(dx * dx + dy * dy) / 2 + _LEAST_SLOPE
+    return Landmarks(octave(images, step_px), grey, step_px, points)
+
+
+@borrowing
+def _rises(grey: Uint8_2D, x: int, y: int) -> tuple[np.float32, np.float32]:
+    across = np.float32(grey[y, x + 1]) - np.float32(grey[y, x - 1])
+    return across, np.float32(grey[y + 1, x]) - np.float32(grey[y - 1, x])
+
+
+@borrowing
+def _steepest_of_columns(grey: Uint8_2D, rows: range, steepest: Uint16_1D) -> None:
+    """For each column, its greatest rise in x plus y, and in the low bits which of the rows has it."""
+    inner = steepest[1:]
+    for x in range(len(inner)):
+        inner[x] = 0
+    for number, y in enumerate(rows):
+        above, here, below = grey[y - 1, 1:], grey[y], grey[y + 1, 1:]
+        for x in range(len(here) - 2):
+            across = max(here[x], here[x + 2]) - min(here[x], here[x + 2])
+            down = max(above[x], below[x]) - min(above[x], below[x])
+            inner[x] = max(inner[x], np.uint16(((np.uint16(across) + np.uint16(down)) << _ROW_BITS) + number))
 
 
 @kernel
-def _sampled(image: Uint8_2D, places: Float64_2D) -> Float64_1D:
-    """-1 outside the image."""
-    levels = np.empty(len(places))
-    for index in range(len(places)):
-        x, y = places[index, 0], places[index, 1]
-        levels[index] = -1
-        if 0 <= x < image.shape[1] - 1 and 0 <= y < image.shape[0] - 1:
-            left, top = int(x), int(y)
-            above = image[top, left] * (left + 1 - x) + image[top, left + 1] * (x - left)
-            below = image[top + 1, left] * (left + 1 - x) + image[top + 1, left + 1] * (x - left)
-            levels[index] = above + (below - above) * (y - top)
+def sampled(marks: Landmarks, to_image: Float64_2D, bend: Float64_3D, shape: tuple[int, int]) -> Float32_1D:
+    """The image's level where each point should be, or -1 outside it. `shape` is that of the whole image."""
+    points, pixels, (height, width) = marks.points, marks.image.ravel(), marks.image.shape
+    levels, row, one = np.empty(points.shape[1], np.float32), np.uint64(width), np.uint64(1)
+    for first in range(0, len(levels), 3):
+        bend_x, bend_y = bend_at(bend, shape, moved(to_image, points[X, first + 1], points[Y, first + 1]))
+        for at in range(first, first + 3):
+            x, y = moved(to_image, points[X, at], points[Y, at])
+            x, y, levels[at] = (x + bend_x) / marks.step_px, (y + bend_y) / marks.step_px, -1
+            if 0 <= x < width - 1 and 0 <= y < height - 1:
+                cell, across, down = np.uint64(int(y) * width + int(x)), x - int(x), y - int(y)
+                above = pixels[cell] * (1 - across) + pixels[cell + one] * across
+                below = pixels[cell + row] * (1 - across) + pixels[cell + row + one] * across
+                levels[at] = above + (below - above) * down
     return levels
 
 
+@borrowing
+def moved(matrix: Float64_2D, x: float, y: float) -> tuple[float, float]:
+    return matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2], matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
+
+
 @kernel
-def _across_edges(grey: Uint8_2D, cell_px: int, least_rise: float) -> Float64_2D:
-    """Rows of x, y, the slopes in x and y, and the grey level."""
-    height, width = grey.shape
-    found, count = np.empty((3 * (height // cell_px + 1) * (width // cell_px + 1), 5)), 0
-    stride = max(1, cell_px // _PROBES_PER_CELL)
-    for top in range(2, height - 2, cell_px):
-        for left in range(2, width - 2, cell_px):
-            steepest, best_x, best_y, is_upright = least_rise, 0, 0, False
-            for y in range(top, min(top + cell_px, height - 2), stride):
-                for x in range(left, min(left + cell_px, width - 2), stride):
-                    dx = abs(float(grey[y, x + 1]) - float(grey[y, x - 1]))
-                    dy = abs(float(grey[y + 1, x]) - float(grey[y - 1, x]))
-                    if dx + dy > steepest:
-                        steepest, best_x, best_y, is_upright = dx + dy, x, y, dx > dy
-            for offset in range(-1, 2 if best_x else -1):
-                x, y = best_x + offset * is_upright, best_y + offset * (not is_upright)
-                found[count, 0], found[count, 1], found[count, 4] = x, y, grey[y, x]
-                found[count, 2] = (np.float64(grey[y, x + 1]) - grey[y, x - 1]) / 2
-                found[count, 3] = (np.float64(grey[y + 1, x]) - grey[y - 1, x]) / 2
-                count += 1
-    return found[:count]
+def compared(marks: Landmarks, seen: Float32_1D) -> tuple[Float32_1D, Float32_1D, float]:
+    """The points' errors after evening the light, their weights, and the correlation."""
+    expected, steepness = marks.points[LEVEL], marks.points[STEEPNESS]
+    errors, weights = np.zeros(len(seen), np.float32), np.zeros(len(seen), np.float32)
+    count = seen_sum = expected_sum = seen_squares = expected_squares = joint = 0.0
+    for at in range(len(seen)):
+        is_inside = np.float64(seen[at] >= 0)
+        level, usual = is_inside * seen[at], is_inside * expected[at]
+        count, seen_sum, expected_sum = count + is_inside, seen_sum + level, expected_sum + usual
+        seen_squares, expected_squares = seen_squares + level * level, expected_squares + usual * usual
+        joint += level * usual
+    if count < LEAST_POINTS:
+        return errors, weights, 0.0
+    seen_norm = math.sqrt(max(seen_squares - seen_sum**2 / count, 1))
+    expected_norm = math.sqrt(max(expected_squares - expected_sum**2 / count, 1))
+    gain = np.float32(expected_norm / seen_norm)
+    bias = np.float32((expected_sum - gain * seen_sum) / count)
+    for at in range(len(seen)):
+        errors[at] = gain * seen[at] + bias - expected[at]
+        weights[at] = np.float32(seen[at] >= 0) / (np.float32(1) + (errors[at] / (_OUTLIER_PX * steepness[at])) ** 2)
+    return errors, weights, (joint - seen_sum * expected_sum / count) / (seen_norm * expected_norm)

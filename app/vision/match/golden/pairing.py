@@ -13,11 +13,13 @@ from app.vision.core.images import as_grey, as_rgb
 from app.vision.core.options import Options
 from app.vision.core.records import Record
 from app.vision.match.golden.alignment import Alignment, align
-from app.vision.match.golden.landmarks import moved
-from app.vision.match.golden.lighting import fit_lighting
+from app.vision.match.golden.lighting import Lighting, fit_lighting
+from app.vision.match.golden.tolerances import square
+from app.vision.match.pose.levels import plain
 
 _LEAST_AGREEMENT = 0.7
 _MOST_ZOOM = 0.02
+_MOST_LIGHT_CHANGE, _MOST_UNWITNESSED_CHANGE = 0.25, 0.12
 _PLAIN_RIM_LEVELS, _BEYOND_TOLERANCE, _BLACK_FILL = 20, 32, 10
 _LONGEST_PX = 32_000  # OpenCV's remap
 
@@ -27,8 +29,9 @@ class PlacementOptions(Options):
     """How far the part may be out of place, as a share of the image's longer side. 0 compares it where it lies."""
     max_turn: float = Field(10, ge=0, le=180)
     """How far the part may be turned, in degrees; 180 accepts any way up."""
-    max_light_change: float = Field(0.25, ge=0, le=1)
-    """How much brighter or darker the light may be, as a share. 0 compares grey levels as they are."""
+    max_light_change: float | None = Field(None, ge=0, le=1)
+    """How much brighter or darker the light may be, as a share. 0 compares grey levels as they are. Default: 0.25, or
+    0.12 if the reference is all of one tone, since a part of another shade would look just the same."""
     ignore_colour: bool = False
     """Set it to compare brightness alone."""
 
@@ -65,38 +68,48 @@ def paired(
     if max(reference.shape) > _LONGEST_PX:
         raise LimitError(f"The reference is {size_of(reference)}, and the limit is {_LONGEST_PX} a side; cut it up.")
     in_colour = max(image.ndim, reference.ndim) == 3 and not options.ignore_colour
-    image, reference = map(as_rgb if in_colour else as_grey, (image, reference))
+    image, reference = (plain(as_rgb(each) if in_colour else as_grey(each)) for each in (image, reference))
     alignment = Alignment(np.array([[1.0, 0, -origin[0]], [0, 1, -origin[1]], [0, 0, 1]]))
     if options.max_shift:
         alignment = align(as_grey(image), as_grey(reference), ignored, alignment.to_image, options.max_turn)
     placement = _placement(alignment, image, origin, options.max_shift * max(reference.shape[:2]), options.max_turn)
     expected, beyond = alignment.laid_over(reference, image.shape)
-    hidden = unseen = _grown(beyond, 3)
+    hidden = unseen = _grown(beyond, 1)
     if _has_plain_rim(reference):  # then the background should go on, and nothing stand on it
         is_fill = cv2.threshold(as_grey(image), _BLACK_FILL, 255, cv2.THRESH_BINARY_INV)[1]  # left by a warp
-        hidden = cv2.min(unseen, _grown(is_fill & unseen, 5) | _BEYOND_TOLERANCE)
+        hidden = cv2.min(unseen, _grown(is_fill & unseen, 2) | _BEYOND_TOLERANCE)
     if ignored is not None:
-        masked = _grown(alignment.laid_over(ignored, image.shape)[0], 3)
+        laid = alignment.laid_over(ignored, image.shape)[0]
+        masked = _grown(cv2.threshold(laid, 8, 255, cv2.THRESH_BINARY)[1], 1)
         hidden, unseen = hidden | masked, unseen | masked
     light_change = 0.0
-    if options.max_light_change and not alignment.is_exact:
-        lighting = fit_lighting(image, expected, unseen)
-        if (light_change := lighting.change) > options.max_light_change:
-            raise IncomparableError(
-                f"The image is {lighting.change:.0%} brighter or darker than the reference, or shows something else; "
-                "check the light, or raise `max_light_change`."
-            )
-        if not lighting.is_plausible:
-            raise IncomparableError(
-                "The part is lighter or darker against its background than the reference is, which no change of "
-                "light explains; check its finish, and the camera's contrast."
-            )
-        image, expected = lighting.applied(image, expected)
+    if options.max_light_change != 0 and not alignment.is_exact:
+        lighting = fit_lighting(image.reshape(*unseen.shape, -1), expected.reshape(*unseen.shape, -1), unseen)
+        _check(lighting, options.max_light_change)
+        light_change, (image, expected) = lighting.change, lighting.applied(image, expected)
     return Pair(image, expected, hidden, alignment, placement, light_change)
 
 
-def _grown(mask: Uint8_2D, side_px: int) -> Uint8_2D:
-    return cv2.dilate(cv2.threshold(mask, 8, 255, cv2.THRESH_BINARY)[1], np.ones((side_px, side_px), np.uint8))
+def _check(lighting: Lighting, max_change: float | None) -> None:
+    if lighting.change > (max_change or _MOST_LIGHT_CHANGE):
+        raise IncomparableError(
+            f"The image is {lighting.change:.0%} brighter or darker than the reference, or shows something else; "
+            "check the light, or raise `max_light_change`."
+        )
+    if not lighting.is_plausible:
+        raise IncomparableError(
+            "The part is lighter or darker against its background than the reference is, which no change of "
+            "light explains; check its finish, and the camera's contrast."
+        )
+    if max_change is None and not lighting.has_witness and lighting.change > _MOST_UNWITNESSED_CHANGE:
+        raise IncomparableError(
+            f"The part is {lighting.change:.0%} lighter or darker than the reference, and nothing else in view shows "
+            "that the light is the cause; check its finish, show some grey background, or set `max_light_change`."
+        )
+
+
+def _grown(mask: Uint8_2D, reach_px: int) -> Uint8_2D:
+    return cv2.dilate(mask, square(reach_px))
 
 
 def _has_plain_rim(reference: Pixels) -> bool:
@@ -112,8 +125,12 @@ def _placement(
             "The image can't be aligned with the reference: it shows something else, or the part is too far out of "
             "place for `max_shift` and `max_turn`."
         )
-    middle = (np.array(image.shape[1::-1]) - 1) / 2
-    (x, y), (cos, sin) = moved(middle + origin, alignment.to_image) - middle, alignment.to_image[0, :2]
+    middle_x, middle_y, (cos, sin) = (
+        (image.shape[1] - 1) / 2,
+        (image.shape[0] - 1) / 2,
+        alignment.to_image[0, :2].tolist(),
+    )
+    x, y, _ = (alignment.to_image @ (middle_x + origin[0], middle_y + origin[1], 1) - (middle_x, middle_y, 1)).tolist()
     angle_deg, scale = math.degrees(math.atan2(sin, cos)), math.hypot(cos, sin)
     if math.hypot(x, y) > max_shift_px + 0.5 or abs(angle_deg) > max_turn_deg + 0.1:
         raise IncomparableError(

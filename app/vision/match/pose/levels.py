@@ -11,6 +11,7 @@ import numpy as np
 from app.vision.core.arrays import Array, Float32_1D, Uint8_1D, Uint8_2D, Uint32_1D
 from app.vision.core.cpu import spread
 from app.vision.core.kernel import borrowing, inlined, kernel
+from app.vision.core.vectors import Lanes, converted
 
 _OCTAVES = 16
 _PIXELS_PER_TASK = 3_000_000
@@ -49,6 +50,12 @@ class Levels(NamedTuple):
 def plain(pixels: Array) -> Array:
     """As kernels take them."""
     return pixels if pixels.flags.c_contiguous and pixels.flags.writeable else pixels.copy()
+
+
+@inlined
+def between(first: Lanes, second: Lanes, share: Lanes) -> Lanes:
+    start = converted(first, np.float32)
+    return start + (converted(second, np.float32) - start) * share
 
 
 @inlined
