@@ -3,33 +3,33 @@
 Rectangular and circular blocks differ only in how a block's pixels are weighted into its cells.
 """
 
-from typing import Annotated, Literal, NamedTuple, Self
+import math
+from functools import lru_cache
+from typing import Annotated, Literal, Self
 
 import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from app.vision.core.arrays import Array, Float32_1D, Float32_3D, Float32_4D, Float64_1D, Int64_1D, Pixels, Uint8_2D
+from app.vision.core.arrays import Float32_3D, Float64_1D, Pixels, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError, LimitError
 from app.vision.core.geometry import Box
-from app.vision.core.gradients import Mask, gradients, orientation_votes
+from app.vision.core.gradients import MASK_REACH_PX, MASKS, Mask
 from app.vision.core.images import as_grey, as_rgb
-from app.vision.core.kernel import kernel
 from app.vision.core.options import Options
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden
-from app.vision.core.vectors import filled, load, store
+from app.vision.describe.hog_blocks import NORMS, Pooling, Voting, fill_blocks, pooling_for
 from app.vision.describe.hog_cells import ANGLES_DEG, CHANNELS, DIRECTIONS, ORIENTATIONS, UNITS, hog_cells
 from app.vision.describe.hog_glyphs import glyph_picture
 
 _MOST_VALUES = 12_000_000
 _MOST_VOTES = 10**10
-_BINS_AT_ONCE = 16
-_BAND_PX = 60_000
-_LEVELS = np.arange(256) / 255
-_GAMMAS = {"none": _LEVELS, "sqrt": np.sqrt(_LEVELS), "log": np.log1p(255 * _LEVELS) / np.log(256)}
-_VOTE_POWERS = {"magnitude": 1, "sqrt": 0.5, "square": 2}
+_BAND_PX = 80_000
+_LEVELS = np.arange(256, dtype=np.float32) / 255
+_GAMMAS = {"none": _LEVELS, "sqrt": np.sqrt(_LEVELS), "log": np.log1p(255 * _LEVELS) / math.log(256)}
+_VOTE_POWERS = {"magnitude": 1.0, "sqrt": 0.5, "square": 2.0}
 
 
 class HogOptions(Options):
@@ -90,14 +90,6 @@ class Hog(Record):
         return glyph_picture(by_cell.sum(axis=2), self.bin_angles_deg)
 
 
-class _Taps(NamedTuple):
-    """The pixels of a block that count toward each of its cells, cell after cell."""
-
-    offsets: Int64_1D
-    weights: Float32_1D
-    ends: Int64_1D
-
-
 def describe_hog(image: Pixels, options: HogOptions) -> Hog:
     """Histograms of oriented gradients, for a grid of blocks over the image."""
     image = as_grey(image) if options.colour_space == "grey" else image
@@ -107,23 +99,27 @@ def describe_hog(image: Pixels, options: HogOptions) -> Hog:
         values = hog_cells(image, cell) / np.float32(UNITS)
         box = Box(x=0, y=0, width=cell, height=cell)
         return Hog(first_block=box, stride=cell, descriptor=values, bin_angles_deg=ANGLES_DEG, is_compact=True)
-    weights, stride = _cell_weights(options), options.block_stride or options.cell_size
-    side = weights.shape[1]
-    rows, columns = _grid(image, side, stride, len(weights) * options.bins)
-    if rows * columns * np.count_nonzero(weights) > _MOST_VOTES:
+    pooling = _pooling(
+        options.blocks,
+        options.cell_size,
+        options.block_size,
+        options.block_stride or options.cell_size,
+        options.sectors,
+        options.split_centre,
+        options.gaussian_window,
+    )
+    side, stride, length = pooling.side, pooling.stride, pooling.cells * options.bins
+    rows, columns = _grid(image, side, stride, length)
+    if rows * columns * side**2 > _MOST_VOTES:
         raise LimitError(f"The blocks would take over {_MOST_VOTES:,} votes; raise `block_stride`, or set `roi`.")
-    cells, down, right = np.nonzero(weights)
-    ends = np.bincount(cells, minlength=len(weights)).cumsum()
-    taps = _Taps(down * image.shape[1] + right, weights[cells, down, right].astype(np.float32), ends)
-    descriptor = np.empty((rows, columns, len(weights) * options.bins), np.float32)
+    mask, power = MASKS[options.gradient_mask], _VOTE_POWERS[options.vote]
+    voting = Voting(mask, power, options.bins, options.signed, NORMS.index(options.norm))
+    descriptor = np.empty((rows, columns, length), np.float32)
     band = max(_BAND_PX // image.shape[1], 4 * side) // stride + 1
 
     def describe_band(first: int) -> None:
         blocks = descriptor[first : first + band]
-        votes = _votes(image, first * stride, (len(blocks) - 1) * stride + side, options)
-        pooled = np.empty((len(blocks), columns, len(weights), votes.shape[2]), np.float32)
-        _pool(votes, taps, stride, pooled)
-        blocks[:] = _normalised(pooled[..., : options.bins].reshape(blocks.shape), options.norm)
+        fill_blocks(_values(image, first * stride, (len(blocks) - 1) * stride + side, options), voting, pooling, blocks)
 
     spread(describe_band, range(0, rows, band))
     angles_deg = (np.arange(options.bins) + 0.5) * (360 if options.signed else 180) / options.bins
@@ -145,68 +141,35 @@ def _grid(image: Pixels, side: int, stride: int, length: int) -> tuple[int, int]
     return rows, columns
 
 
-def _cell_weights(options: HogOptions) -> Array:
-    """Shape (cells, side, side): how much each pixel of a block counts toward each cell."""
-    cell, count = options.cell_size, options.block_size
-    side = cell * (count if options.blocks == "rectangular" else 2 ** (count - 1))
+@lru_cache(8)
+def _pooling(
+    blocks: str, cell_px: int, count: int, stride: int, sectors: int, split_centre: bool, gaussian_window: bool
+) -> Pooling:
+    """From how much each pixel of a block counts toward each of its cells."""
+    side = cell_px * (count if blocks == "rectangular" else 2 ** (count - 1))
     down, right = np.indices((side, side)) - (side - 1) / 2
-    if options.blocks == "rectangular":
-        centres = (np.arange(count) - (count - 1) / 2)[:, None, None] * cell
-        by_row, by_column = ((1 - np.abs(place - centres) / cell).clip(0) for place in (down, right))
+    if blocks == "rectangular":
+        centres = (np.arange(count) - (count - 1) / 2)[:, None, None] * cell_px
+        by_row, by_column = ((1 - np.abs(place - centres) / cell_px).clip(0) for place in (down, right))
         weights = (by_row[:, None] * by_column).reshape(-1, side, side)
     else:
-        ring = np.ceil(np.log2(np.maximum(np.hypot(down, right) / (cell / 2), 1)))
-        sector = np.arctan2(-down, right) % (2 * np.pi) * options.sectors // (2 * np.pi)
-        index = ring * options.sectors + sector
-        if not options.split_centre:
-            index = np.maximum(index - options.sectors + 1, 0)
-        cells = count * options.sectors - (not options.split_centre) * (options.sectors - 1)
-        weights = index == np.arange(cells)[:, None, None]
-    return np.asarray(weights * np.exp(-2 * options.gaussian_window * (down**2 + right**2) / side**2))
+        ring = np.ceil(np.log2(np.maximum(np.hypot(down, right) / (cell_px / 2), 1)))
+        index = ring * sectors + np.arctan2(-down, right) % (2 * np.pi) * sectors // (2 * np.pi)
+        merged = 0 if split_centre else sectors - 1
+        weights = np.maximum(index - merged, 0) == np.arange(count * sectors - merged)[:, None, None]
+    return pooling_for(weights * np.exp(-2 * gaussian_window * (down**2 + right**2) / side**2), stride)
 
 
-def _votes(image: Pixels, top: int, height: int, options: HogOptions) -> Float32_3D:
-    """For `height` rows from `top` on."""
-    reach = 2 + round(4 * options.sigma + 0.5)
-    start = max(top - reach, 0)
-    values = cv2.LUT(image[start : top + height + reach], _GAMMAS[options.gamma].astype(np.float32))
+def _values(image: Pixels, top: int, height: int, options: HogOptions) -> Float32_3D:
+    """`height` rows from `top` on, ready for their gradients to be taken, with a border of `MASK_REACH_PX`."""
+    blur_px = math.ceil(4 * options.sigma)
+    reach = MASK_REACH_PX + blur_px
+    above, below = min(top, reach), min(len(image) - top - height, reach)
+    border = reach - above, reach - below, MASK_REACH_PX, MASK_REACH_PX
+    padded = cv2.copyMakeBorder(image[top - above : top + height + below], *border, cv2.BORDER_REPLICATE)
+    values = cv2.LUT(padded, _GAMMAS[options.gamma])
     if options.colour_space == "lab":
         values = cv2.cvtColor(as_rgb(values), cv2.COLOR_RGB2Lab) / np.float32(100)
-    if options.sigma:
-        values = cv2.GaussianBlur(values, (2 * reach - 3,) * 2, options.sigma)
-    slopes = gradients(values, options.gradient_mask)
-    cv2.pow(slopes.magnitudes, _VOTE_POWERS[options.vote], slopes.magnitudes)
-    depth = -(-options.bins // _BINS_AT_ONCE) * _BINS_AT_ONCE
-    return orientation_votes(slopes, options.bins, options.signed, depth)[top - start :][:height]
-
-
-def _normalised(blocks: Array, norm: str) -> Array:
-    if norm == "none":
-        return blocks
-    if norm.startswith("l1"):
-        blocks = blocks / (blocks.sum(axis=2, keepdims=True) + 1e-3)
-        return np.asarray(np.sqrt(blocks)) if norm == "l1-sqrt" else blocks
-    blocks = blocks / np.sqrt(np.einsum("ijk,ijk->ij", blocks, blocks) + 1e-6)[..., None]
-    return _normalised(np.minimum(blocks, 0.2), "l2") if norm == "l2-hys" else blocks
-
-
-@kernel
-def _pool(votes: Float32_3D, taps: _Taps, stride: int, pooled: Float32_4D) -> None:
-    """Four blocks at a time, so that no sum waits for the one before, and each tap is read once for all four."""
-    rows, columns, cells, depth = pooled.shape
-    last = columns - 1
-    for row in range(rows):
-        for column in range(0, columns, 4):
-            places = column, min(column + 1, last), min(column + 2, last), min(column + 3, last)
-            for cell in range(cells):
-                for first_bin in range(0, depth, _BINS_AT_ONCE):
-                    first = second = third = fourth = filled(np.float32(0), _BINS_AT_ONCE)
-                    for tap in range(np.uint64(taps.ends[cell - 1] if cell else 0), np.uint64(taps.ends[cell])):
-                        at = (row * stride * votes.shape[1] + taps.offsets[tap]) * depth + first_bin
-                        weight, step = taps.weights[tap], stride * depth
-                        first += load(votes, at + places[0] * step, _BINS_AT_ONCE) * weight
-                        second += load(votes, at + places[1] * step, _BINS_AT_ONCE) * weight
-                        third += load(votes, at + places[2] * step, _BINS_AT_ONCE) * weight
-                        fourth += load(votes, at + places[3] * step, _BINS_AT_ONCE) * weight
-                    for lane, histogram in enumerate((first, second, third, fourth)):
-                        store(pooled, ((row * columns + places[lane]) * cells + cell) * depth + first_bin, histogram)
+    if blur_px:
+        values = cv2.GaussianBlur(values, (2 * blur_px + 1,) * 2, options.sigma)[blur_px:-blur_px]
+    return np.asarray(values.reshape(*values.shape[:2], -1))

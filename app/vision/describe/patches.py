@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Float32_3D, Uint16_1D, Uint16_3D
+from app.vision.core.gradients import turns
 from app.vision.core.kernel import inlined, kernel
 from app.vision.describe.keypoints import ANGLE, SIZE, X, Y
 from app.vision.describe.scale_space import BASE_SIGMA, LAYERS
@@ -100,16 +101,6 @@ def polar_gradients(patches: Float32_3D, bins: int) -> tuple[Float32_2D, Float32
             magnitudes[row, at] = np.sqrt(rightward * rightward + upward * upward)
             directions[row, at] = whole_turn * turns(rightward, upward)
     return magnitudes, directions
-
-
-@inlined
-def turns(x: np.float32, y: np.float32) -> np.float32:
-    """The direction of (x, y), from 0 to 1, within a tenth of a degree. Unlike `atan2`, it vectorises."""
-    slope = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-9))
-    turn = slope * (np.float32(0.125) + (np.float32(1) - slope) * (np.float32(0.03895) + np.float32(0.01055) * slope))
-    turn = np.float32(0.25) - turn if abs(y) > abs(x) else turn
-    turn = np.float32(0.5) - turn if x < 0 else turn
-    return np.float32(1) - turn if y < 0 else turn
 
 
 @kernel

@@ -12,11 +12,12 @@ from pydantic import Field
 
 from app.vision.core.arrays import Float32_2D, Float32_3D, Int32_2D, Uint8_2D
 from app.vision.core.cpu import spread
+from app.vision.core.gradients import turns
 from app.vision.core.integral import integral as integral_of
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.describe.box_hessian import find_blobs
 from app.vision.describe.keypoints import ANGLE, SIZE, Described, Features, KeypointOptions, X, Y, strongest, unit_rows
-from app.vision.describe.patches import batches, turns
+from app.vision.describe.patches import batches
 
 _SCALE_PER_SIZE = 1.2 / 9
 _RADIUS = 6
