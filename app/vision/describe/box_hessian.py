@@ -5,11 +5,11 @@ import numpy as np
 from app.vision.core.arrays import Float32_2D, Int16_2D, Int32_1D, Int32_2D
 from app.vision.core.cpu import spread
 from app.vision.core.kernel import inlined, kernel
-from app.vision.describe.extrema import UNITS_PER_LEVEL, find_extrema
+from app.vision.describe.extrema import REACH, UNITS_PER_LEVEL, empty_responses, find_extrema
 from app.vision.describe.keypoints import SIZE
 
 _LAYERS = 4
-_BAND_ROWS, _OVERLAP_ROWS = 512, 4
+_BAND_ROWS = 512
 _ANY_ELONGATION = 1000.0  # the determinant is already small along edges
 _DIAGONAL_WEIGHT = 0.9
 
@@ -23,8 +23,8 @@ def find_blobs(integral: Int32_2D, octaves: int, contrast: float) -> Float32_2D:
         # Only where the octave's largest filter fits, so that layers can be compared.
         margin = _margin(step)
         rows, columns = _samples(height, step), _samples(width, step)
-        start, stop = max(first_row - _OVERLAP_ROWS, 0), min(first_row + _BAND_ROWS + _OVERLAP_ROWS, rows)
-        responses = np.empty((_LAYERS, stop - start, columns), np.int16)
+        start, stop = max(first_row - REACH, 0), min(first_row + _BAND_ROWS + REACH, rows)
+        responses = empty_responses(_LAYERS, stop - start, columns)
         for layer, plane in enumerate(responses):
             _respond(integral, 2 * step * (layer + 1) + 1, margin, margin + start * step, step, plane)
         window = 0, first_row - start, columns, first_row - start + _BAND_ROWS

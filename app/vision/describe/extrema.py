@@ -2,83 +2,85 @@
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Int16_1D, Int16_3D, Int64_1D, Uint8_1D, Uint64_1D
-from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.arrays import Float32_2D, Int16_1D, Int16_3D
+from app.vision.core.kernel import borrowing, inlined, kernel
+from app.vision.core.vectors import Lanes, aligned_empty, as_bits, count_bits, filled, load, where
 
 UNITS_PER_LEVEL = 128
 """Responses are in fixed point, with this many units to a grey level."""
+REACH = 4
 
 _HALF_SCORE = 12 * UNITS_PER_LEVEL
 _SAMPLED_SHARE = 0.8  # of a peak's height, that its nearest sample is sure to reach
+_RUN = 32
 _MOST_MOVES = 4
 _SETTLED = 0.6  # over a half, or a peak midway between two samples would be passed back and forth
+
+
+@kernel
+def empty_responses(layers: int, height: int, width: int) -> Int16_3D:
+    """With room on either side for the loads that overshoot."""
+    size = layers * height * width
+    return aligned_empty(size + 3 * _RUN, np.int16)[_RUN : _RUN + size].reshape(layers, height, width)
 
 
 @kernel
 def find_extrema(responses: Int16_3D, window: tuple[int, int, int, int], least: float, edge_ratio: float) -> Float32_2D:
     """Rows of x, y, layer, 0 and score, for maxima above `least` and minima below its negative.
 
-    Only the `window` (left, top, right, bottom) is searched. `edge_ratio` limits how elongated a peak may be.
+    Only the `window` (left, top, right, bottom) is searched, and the answer depends on nothing over `REACH` beyond it.
+    `edge_ratio` limits how elongated a peak may be. `responses` must come from `empty_responses`.
     """
     layers, height, width = responses.shape
     left, top = max(window[0], 1), max(window[1], 1)
     right, bottom = min(window[2], width - 1), min(window[3], height - 1)
-    span = max(right - left, 0)
     # No two maxima are neighbours, nor any two minima. Pages that stay unwritten cost nothing.
     found = np.empty(((layers - 1) // 2 * (height // 2) * (width // 2) * 2, 5), np.float32)
-    flags = np.zeros((span + 7) // 8 * 8, np.uint8)
-    eights, flat = flags.view(np.uint64), responses.ravel()
-    places, count = np.empty(len(flags) + 1, np.int64), 0
+    flat, floor, count = responses.ravel(), np.int16(_SAMPLED_SHARE * least), 0
     for y in range(top, bottom):
         for layer in range(1, layers - 1):
-            _flag_planar_extrema(responses, layer, y, left, span, np.int16(_SAMPLED_SHARE * least), flags)
-            for candidate in range(_list_flagged(flags, eights, places)):
-                start = layer, y, left + places[candidate]
-                if _beats_other_layers(responses, *start):
+            row = (layer * height + y) * width
+            for x in range(left // _RUN * _RUN, right, _RUN):
+                wanted = (1 << min(right - x, _RUN)) - (1 << max(left - x, 0))
+                lanes = wanted & _extreme_lanes(flat, row + x, width, height * width, floor)
+                while lanes:
+                    start = layer, y, x + count_bits(~lanes & (lanes - 1))
                     count += _refine(flat, responses.shape, start, least, edge_ratio, found, count)
+                    lanes &= lanes - 1
     return found[:count].copy()
 
 
 @borrowing
-def _flag_planar_extrema(
-    responses: Int16_3D, layer: int, y: int, left: int, span: int, least: np.int16, flags: Uint8_1D
-) -> None:
-    """Without branches, so that it vectorises. Of equal neighbours, only the first counts."""
-    start = np.uint32(left - 1)
-    above, row, below = responses[layer, y - 1], responses[layer, y], responses[layer, y + 1]
-    for at in range(span):
-        west, x, east = np.uint64(start + at), np.uint64(start + at + 1), np.uint64(start + at + 2)
-        value = row[x]
-        earlier = above[west], above[x], above[east], row[west]
-        later = row[east], below[west], below[x], below[east]
-        is_peak = (value > max(max(earlier), least)) & (value >= max(later))
-        is_pit = (value < min(min(earlier), np.int16(-least))) & (value <= min(later))
-        flags[at] = is_peak | is_pit
+def _extreme_lanes(flat: Int16_1D, at: int, width: int, plane: int, floor: np.int16) -> int:
+    """A bit for each of the values from `at` on that beats its 26 neighbours. Of equal ones, only the first counts."""
+    values, nothing = load(flat, at, _RUN), filled(np.int16(0), _RUN)
+    is_negative = values < 0
+    sizes = max(values, nothing - values)
+    lanes = as_bits(sizes > floor)
+    if not lanes:
+        return 0
+    earlier = _bounds(flat, (at - 1, at - width - 1, at - width, at - width + 1, at - plane))
+    later = _bounds(flat, (at + 1, at + width - 1, at + width, at + width + 1, at + plane))
+    lanes &= as_bits(sizes > where(is_negative, nothing - earlier[0], earlier[1]))
+    lanes &= as_bits(sizes >= where(is_negative, nothing - later[0], later[1]))
+    if not lanes:
+        return 0
+    earlier, later = _bounds(flat, _around(at - plane, width)), _bounds(flat, _around(at + plane, width))
+    lanes &= as_bits(sizes > where(is_negative, nothing - earlier[0], earlier[1]))
+    return int(lanes & as_bits(sizes >= where(is_negative, nothing - later[0], later[1])))
+
+
+@inlined
+def _around(at: int, width: int) -> tuple[int, ...]:
+    return at - width - 1, at - width, at - width + 1, at - 1, at + 1, at + width - 1, at + width, at + width + 1
 
 
 @borrowing
-def _list_flagged(flags: Uint8_1D, eights: Uint64_1D, places: Int64_1D) -> int:
-    """Fill `places` and give their number. Few flags are set, so they are passed over eight at a time."""
-    count = 0
-    for eight in range(len(eights)):
-        if eights[eight]:
-            for bit in range(8):
-                places[np.uint64(count)] = 8 * eight + bit
-                count += flags[8 * eight + bit]
-    return count
-
-
-@borrowing
-def _beats_other_layers(responses: Int16_3D, layer: int, y: int, x: int) -> bool:
-    value = responses[layer, y, x]
-    sign = 1 if value > 0 else -1
-    beats = True
-    for row in range(y - 1, y + 2):
-        for column in range(x - 1, x + 2):
-            at = np.uint32(row), np.uint32(column)
-            beats &= sign * (value - responses[layer - 1][at]) > 0
-            beats &= sign * (value - responses[layer + 1][at]) >= 0
-    return beats
+def _bounds(flat: Int16_1D, places: tuple[int, ...]) -> tuple[Lanes, Lanes]:
+    least = most = load(flat, places[0], _RUN)
+    for place in places:
+        least, most = min(least, load(flat, place, _RUN)), max(most, load(flat, place, _RUN))
+    return least, most
 
 
 @borrowing
@@ -117,6 +119,8 @@ def _refine(
             found[row, 4] = peak / (peak + _HALF_SCORE)
             return bool(peak >= least)
         x, y, layer = x + round(dx), y + round(dy), layer + round(ds)
+        if abs(x - start[2]) >= REACH or abs(y - start[1]) >= REACH:
+            return False
         if not (0 < x < width - 1 and 0 < y < height - 1 and 0 < layer < layers - 1):
             return False
     return False

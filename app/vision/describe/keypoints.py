@@ -18,6 +18,7 @@ from app.vision.core.results import Hidden
 X, Y, SIZE, ANGLE, SCORE = range(5)
 MOST_KEYPOINTS = 250_000
 
+_BATCH = 128
 _MATRIX = {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}
 
 
@@ -32,6 +33,11 @@ class Features(NamedTuple):
 
 def joined(parts: Sequence[Features]) -> Features:
     return Features(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def batches(keypoints: Float32_2D) -> list[Float32_2D]:
+    """Few enough to describe within the cache. There is at least one, though it be empty."""
+    return [keypoints[start : start + _BATCH] for start in range(0, max(len(keypoints), 1), _BATCH)]
 
 
 def check_count(count: int, limit: int | None) -> None:

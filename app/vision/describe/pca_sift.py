@@ -11,11 +11,12 @@ from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Float32_2D, Uint8_2D, Uint16_3D
 from app.vision.core.errors import InputError
+from app.vision.core.kernel import kernel
 from app.vision.core.model import Model, Progress, Trained
 from app.vision.core.options import Options, Seed
 from app.vision.core.photos import Photo
-from app.vision.describe.keypoints import Described, Features, unit_rows
-from app.vision.describe.patches import batches, oriented, sample_patches
+from app.vision.describe.keypoints import Described, Features, batches
+from app.vision.describe.patches import LANES, oriented, sample_patches
 from app.vision.describe.sampling import sample_descriptors
 from app.vision.describe.scale_space import ScaleSpaceOptions, scale_space_features
 from app.vision.learn.pca import Pca, fit_pca
@@ -80,7 +81,20 @@ def _features(grey: Uint8_2D, options: ScaleSpaceOptions, reduce: Callable[[Floa
     return scale_space_features(grey, describe, options)
 
 
+@kernel
 def _gradients(levels: Uint16_3D, keypoints: Float32_2D) -> Float32_2D:
-    patches = sample_patches(levels, keypoints, _SIDE, _STEP_SIGMAS)
-    slopes = np.stack([patches[1:-1, 2:] - patches[1:-1, :-2], patches[2:, 1:-1] - patches[:-2, 1:-1]])
-    return unit_rows(slopes.reshape(_GRADIENTS, len(keypoints)).T)
+    """For each keypoint, a unit vector of its patch's rightward slopes and then its downward ones."""
+    gradients = np.empty((len(keypoints), 2, _SIDE - 2, _SIDE - 2), np.float32)
+    for first in range(0, len(keypoints), LANES):
+        patches = sample_patches(levels, keypoints[first : first + LANES], np.int64(_SIDE), _STEP_SIGMAS)
+        for lane, slopes in enumerate(gradients[first : first + LANES]):
+            energy = np.float32(1e-12)
+            for y in range(_SIDE - 2):
+                for x in range(_SIDE - 2):
+                    slopes[0, y, x] = right = patches[y + 1, x + 2, lane] - patches[y + 1, x, lane]
+                    slopes[1, y, x] = down = patches[y + 2, x + 1, lane] - patches[y, x + 1, lane]
+                    energy += right * right + down * down
+            values, gain = slopes.reshape(-1), np.float32(1) / np.sqrt(energy)
+            for at in range(_GRADIENTS):
+                values[at] *= gain
+    return gradients.reshape(len(keypoints), _GRADIENTS)

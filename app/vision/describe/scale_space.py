@@ -1,6 +1,6 @@
-"""Lowe's (2004) Gaussian scale space, and the extrema of its differences.
+"""Lowe's (2004) keypoints, octave after octave.
 
-Levels are in fixed point. Large octaves are built a tile at a time, so that memory does not hold eleven copies of them.
+Large octaves are built a tile at a time, so that memory does not hold all their levels.
 """
 
 from collections.abc import Callable
@@ -8,29 +8,21 @@ from functools import partial
 from itertools import pairwise, product
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Array, Float32_2D, Int16_3D, Uint8_2D, Uint16_2D, Uint16_3D
+from app.vision.core.arrays import Array, Float32_2D, Uint8_2D, Uint16_2D, Uint16_3D
 from app.vision.core.cpu import spread
-from app.vision.describe.extrema import UNITS_PER_LEVEL, find_extrema
-from app.vision.describe.fixed_blur import blur, gaussian
-from app.vision.describe.keypoints import SIZE, Features, KeypointOptions, check_count, joined, strongest
-
-LAYERS = 3
-BASE_SIGMA = 1.6
+from app.vision.core.kernel import kernel
+from app.vision.describe.extrema import UNITS_PER_LEVEL
+from app.vision.describe.keypoints import SIZE, Features, KeypointOptions, X, Y, check_count, joined, strongest
+from app.vision.describe.octaves import BASE_SIGMA, BLURRED, LAYERS, SHARP, TO_DOUBLE, octave
 
 Describer = Callable[[Uint16_3D, Float32_2D], Features]
 """From an octave's levels, and keypoints with their layer in place of their size, to features in the same form."""
 
 _TILE_PX, _MARGIN_PX = 1280, 48  # the margin holds the largest descriptor
 _BORDER_PX = 5
-
-_VARIANCES = BASE_SIGMA**2 * 4 ** (np.arange(LAYERS + 3) / LAYERS)
-_STEPS = [gaussian(variance) for variance in np.diff(_VARIANCES)]
-_FIRST_BLUR = gaussian(BASE_SIGMA**2 - 0.5**2)  # a camera is taken to blur by half a pixel
-_BLUR_BEFORE_DOUBLING = gaussian(0.3)  # the doubling itself does the rest
 
 
 class ScaleSpaceOptions(KeypointOptions):
@@ -71,30 +63,34 @@ class _Span(NamedTuple):
 def scale_space_features(grey: Uint8_2D, describe: Describer, options: ScaleSpaceOptions) -> Features:
     """Strongest first."""
     counts: list[int] = []
+    least, edge_ratio = float(options.contrast * UNITS_PER_LEVEL), float(options.edge_ratio)
 
-    def search_tile(base: Array, zoom: int, pixel: float, halved: Uint16_2D, tile: tuple[_Span, _Span]) -> Features:
-        rows, columns = tile
-        levels, differences = _octave(base[rows.with_margins(zoom), columns.with_margins(zoom)], zoom)
+    def search_tile(base: Array, start: int, pixel: float, halved: Uint16_2D, tile: tuple[_Span, _Span]) -> Features:
+        (rows, columns), zoom = tile, 2 if start == TO_DOUBLE else 1
+        piece = base[rows.with_margins(zoom), columns.with_margins(zoom)]
+        piece = (
+            np.ascontiguousarray(piece)
+            if start == BLURRED
+            else np.multiply(piece, UNITS_PER_LEVEL, dtype=np.uint16, order="C")
+        )
+        (top, bottom), (left, right) = rows.searched(zoom * len(piece)), columns.searched(zoom * piece.shape[1])
+        levels, peaks = octave(piece, start, (left, top, right, bottom), least, edge_ratio)
         halved[rows.in_next_octave, columns.in_next_octave] = levels[LAYERS, rows.every_other, columns.every_other]
-        (top, bottom), (left, right) = rows.searched(levels.shape[1]), columns.searched(levels.shape[2])
-        least = options.contrast * UNITS_PER_LEVEL
-        peaks = find_extrema(differences, (left, top, right, bottom), least, options.edge_ratio)
         if options.limit and len(peaks) > options.limit:
             peaks = peaks[np.sort(strongest(peaks, options.limit))]
         counts.append(len(peaks))
         check_count(sum(counts), options.limit)  # before they fill the memory
-        keypoints, descriptors = describe(levels, peaks)
-        keypoints[:, :SIZE] = (keypoints[:, :SIZE] + (columns.origin, rows.origin)) * pixel
-        keypoints[:, SIZE] = 2 * pixel * BASE_SIGMA * 2 ** (keypoints[:, SIZE] / LAYERS)
-        return Features(keypoints, descriptors)
+        features = describe(levels, peaks)
+        _to_image(features.keypoints, columns.origin, rows.origin, pixel)
+        return features
 
     parts: list[Features] = []
-    base, zoom, pixel = grey, 2 if options.doubled else 1, 0.5 if options.doubled else 1.0
-    while not parts or min(base.shape) > 2 * _BORDER_PX + 2:
-        height, width = base.shape[0] * zoom, base.shape[1] * zoom
+    base, (start, pixel) = grey, (TO_DOUBLE, 0.5) if options.doubled else (SHARP, 1.0)
+    height, width = (round(side / pixel) for side in grey.shape)
+    while not parts or min(height, width) > 2 * _BORDER_PX + 2:
         halved = np.empty(((height + 1) // 2, (width + 1) // 2), np.uint16)
-        parts += spread(partial(search_tile, base, zoom, pixel, halved), product(_spans(height), _spans(width)))
-        base, zoom, pixel = halved, 1, 2 * pixel
+        parts += spread(partial(search_tile, base, start, pixel, halved), product(_spans(height), _spans(width)))
+        base, start, pixel, (height, width) = halved, BLURRED, 2 * pixel, halved.shape
     features = joined(parts)
     return features.chosen(strongest(features.keypoints, options.limit))
 
@@ -105,17 +101,8 @@ def _spans(length: int) -> list[_Span]:
     return [_Span(*ends) for ends in pairwise([*(length * part // count // 2 * 2 for part in range(count)), length])]
 
 
-def _octave(base: Array, zoom: int) -> tuple[Uint16_3D, Int16_3D]:
-    """From a piece of the image itself, or of the octave below, to the blurred levels and their differences."""
-    levels = np.empty((LAYERS + 3, base.shape[0] * zoom, base.shape[1] * zoom), np.uint16)
-    if base.dtype == np.uint16:
-        levels[0] = base
-    elif zoom == 1:
-        blur(np.multiply(base, UNITS_PER_LEVEL, dtype=np.uint16), _FIRST_BLUR, levels[0])
-    else:
-        smooth = np.empty(base.shape, np.uint16)
-        blur(np.multiply(base, UNITS_PER_LEVEL, dtype=np.uint16), _BLUR_BEFORE_DOUBLING, smooth)
-        cv2.pyrUp(smooth, levels[0])
-    for level, weights in enumerate(_STEPS):
-        blur(levels[level], weights, levels[level + 1])
-    return levels, np.subtract(levels[1:], levels[:-1]).view(np.int16)
+@kernel
+def _to_image(keypoints: Float32_2D, left: int, top: int, pixel: float) -> None:
+    for keypoint in keypoints:
+        keypoint[X], keypoint[Y] = (keypoint[X] + left) * pixel, (keypoint[Y] + top) * pixel
+        keypoint[SIZE] = 2 * pixel * BASE_SIGMA * 2 ** (keypoint[SIZE] / LAYERS)

@@ -6,13 +6,15 @@ costs the same. Its layout and scale are OpenCV's, and the two can be matched wi
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Uint8_2D, Uint16_3D
-from app.vision.core.kernel import kernel
+from app.vision.core.arrays import Float32_1D, Float32_2D, Int32_1D, Uint8_2D, Uint16_3D
+from app.vision.core.kernel import borrowing, inlined, kernel
+from app.vision.core.vectors import Lanes, aligned_empty, filled, load, square_root, store, where
 from app.vision.describe.keypoints import Described, Features
-from app.vision.describe.patches import batches, oriented, polar_gradients, sample_patches
+from app.vision.describe.patches import LANES, binned_gradients, oriented, sample_patches
 from app.vision.describe.scale_space import ScaleSpaceOptions, scale_space_features
 
 _CELLS, _BINS, _CELL_SIGMAS = 4, 8, 3
+_ENTRIES = _CELLS**2 * _BINS
 _SIDE = 16
 _CEILING = 0.2
 _LENGTH = 512
@@ -37,55 +39,67 @@ def describe_sift(image: Uint8_2D, options: SiftOptions) -> Described:
 def sift(grey: Uint8_2D, options: SiftOptions) -> Features:
     def describe(levels: Uint16_3D, peaks: Float32_2D) -> Features:
         keypoints = oriented(levels, peaks)
-        patches = (sample_patches(levels, batch, _SIDE, _STEP_CELLS * _CELL_SIGMAS) for batch in batches(keypoints))
-        histograms = (_histograms(*polar_gradients(patch, _BINS), _SHARES) for patch in patches)
-        return Features(keypoints, np.concatenate([_as_bytes(batch, options.root) for batch in histograms]))
+        return Features(keypoints, _descriptors(levels, keypoints, options.root))
 
     return scale_space_features(grey, describe, options)
 
 
 @kernel
-def _histograms(magnitudes: Float32_2D, directions: Float32_2D, shares: Float32_2D) -> Float32_2D:
-    """Of shape (128, keypoints). Sharing among cells is separable: first down the rows, then across the columns."""
-    side, length = magnitudes.shape
-    count = length // side
-    histograms = np.zeros((_CELLS * _CELLS * _BINS, count), np.float32)
-    votes, strips = np.empty(length, np.float32), np.empty((_CELLS, length), np.float32)
-    for direction in range(_BINS):
-        strips.fill(0)
-        own, half_turn = np.float32(direction), np.float32(_BINS / 2)
-        for row in range(side):
-            for at in range(length):
-                from_opposite = abs(abs(directions[row, at] - own) - half_turn)
-                votes[at] = magnitudes[row, at] * max(from_opposite - half_turn + np.float32(1), np.float32(0))
+def _descriptors(levels: Uint16_3D, keypoints: Float32_2D, root: bool) -> Uint8_2D:
+    descriptors = np.empty((len(keypoints), _ENTRIES), np.uint8)
+    histograms, entries = aligned_empty(_ENTRIES * LANES, np.float32), np.empty((_ENTRIES, LANES), np.uint8)
+    for first in range(0, len(keypoints), LANES):
+        batch = keypoints[first : first + LANES]
+        patches = sample_patches(levels, batch, np.int64(_SIDE), _STEP_CELLS * _CELL_SIGMAS)
+        _fill_histograms(*binned_gradients(patches, np.int64(_BINS)), histograms)
+        _as_bytes(histograms, root, entries)
+        for lane in range(len(batch)):
+            for entry in range(_ENTRIES):
+                descriptors[first + lane, entry] = entries[entry, lane]
+    return descriptors
+
+
+@borrowing
+def _fill_histograms(lower: Int32_1D, own: Float32_1D, onward: Float32_1D, histograms: Float32_1D) -> None:
+    """Sharing among cells is separable: first across the columns, then down the rows."""
+    for at in range(len(histograms)):
+        histograms[at] = 0
+    nothing = filled(np.float32(0), LANES)
+    for row in range(_SIDE - 1):
+        for direction in range(_BINS):
+            a = b = c = d = nothing
+            for column in range(_SIDE - 1):
+                at = (row * _SIDE + column) * LANES
+                bins = load(lower, at, LANES)
+                votes = where(bins == (direction - 1) % _BINS, load(onward, at, LANES), nothing)
+                votes = where(bins == direction, load(own, at, LANES), votes)
+                a, b = _shared(a, votes, _SHARES[0, column]), _shared(b, votes, _SHARES[1, column])
+                c, d = _shared(c, votes, _SHARES[2, column]), _shared(d, votes, _SHARES[3, column])
             for strip in range(_CELLS):
-                share = shares[strip, row]
-                for at in range(length if share else 0):
-                    strips[strip, at] += share * votes[at]
-        for cell in range(_CELLS * _CELLS):
-            for column in range(side):
-                share, strip, entry = shares[cell % _CELLS, column], cell // _CELLS, cell * _BINS + direction
-                for k in range(count if share else 0):
-                    histograms[entry, k] += share * strips[strip, np.uint64(column * count + k)]
-    return histograms
+                share = _SHARES[strip, row]
+                if share:
+                    for cell, sums in enumerate((a, b, c, d)):
+                        at = ((strip * _CELLS + cell) * _BINS + direction) * LANES
+                        store(histograms, at, load(histograms, at, LANES) + sums * share)
 
 
-@kernel
-def _as_bytes(histograms: Float32_2D, root: bool) -> Uint8_2D:
+@inlined
+def _shared(sums: Lanes, votes: Lanes, share: np.float32) -> Lanes:
+    """Most shares are 0, which the compiler sees once it has unrolled the columns."""
+    return sums + votes * share if share else sums
+
+
+@borrowing
+def _as_bytes(histograms: Float32_1D, root: bool, entries: Uint8_2D) -> None:
     """Cap each histogram, so that a few strong edges can't rule it, and bring it to a fixed length."""
-    entries, count = histograms.shape
-    energies, capped_energies = np.zeros(count, np.float32), np.full(count, 1e-12, np.float32)
-    for entry in range(entries):
-        for k in range(count):
-            energies[k] += histograms[entry, k] ** 2
-    for entry in range(entries):
-        for k in range(count):
-            square = min(histograms[entry, k] ** 2, np.float32(_CEILING**2) * energies[k])
-            histograms[entry, k] = np.sqrt(square) if root else square
-            capped_energies[k] += histograms[entry, k]
-    descriptors = np.empty((entries, count), np.uint8)
-    for entry in range(entries):
-        for k in range(count):
-            value = np.float32(_LENGTH) * np.sqrt(histograms[entry, k] / capped_energies[k])
-            descriptors[entry, k] = np.int32(min(value + np.float32(0.5), np.float32(255)))
-    return descriptors.T.copy()
+    energies, capped_energies = filled(np.float32(0), LANES), filled(np.float32(1e-12), LANES)
+    for at in range(0, len(histograms), LANES):
+        energies += load(histograms, at, LANES) * load(histograms, at, LANES)
+    ceilings = square_root(energies) * _CEILING
+    for at in range(0, len(histograms), LANES):
+        values = min(load(histograms, at, LANES), ceilings)
+        capped_energies += values if root else values * values
+        store(histograms, at, square_root(values) if root else values)
+    gains = filled(np.float32(_LENGTH), LANES) / square_root(capped_energies)
+    for at in range(0, len(histograms), LANES):
+        store(entries, at, min(load(histograms, at, LANES) * gains + 0.5, 255))

@@ -16,8 +16,18 @@ from app.vision.core.gradients import turns
 from app.vision.core.integral import integral as integral_of
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.describe.box_hessian import find_blobs
-from app.vision.describe.keypoints import ANGLE, SIZE, Described, Features, KeypointOptions, X, Y, strongest, unit_rows
-from app.vision.describe.patches import batches
+from app.vision.describe.keypoints import (
+    ANGLE,
+    SIZE,
+    Described,
+    Features,
+    KeypointOptions,
+    X,
+    Y,
+    batches,
+    strongest,
+    unit_rows,
+)
 
 _SCALE_PER_SIZE = 1.2 / 9
 _RADIUS = 6
