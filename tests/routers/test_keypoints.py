@@ -61,6 +61,17 @@ def test_a_steep_slant_is_found_by_the_harder_tries(api):
     assert corner_error(matches(api, photo)[0], outline) < 2
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_slanted_cutout_is_found_where_its_opaque_part_is(api, mirrored):
+    outline = np.array([(200, 10), (295, 25), (289, 350), (195, 340)])
+    photo, alpha = photographed((TEMPLATE, outline)), np.full_like(TEMPLATE, 255)
+    alpha[:30] = 0
+    photo, outline = (photo[:, ::-1], outline * (-1, 1) + (479, 0)) if mirrored else (photo, outline)
+    assert matches(api, photo, np.dstack([TEMPLATE, alpha]), mirrored=mirrored, effort="quick") == []
+    (match,) = matches(api, photo, np.dstack([TEMPLATE, alpha]), mirrored=mirrored)
+    assert corner_error(match, outline) < 3
+
+
 def test_a_small_object_in_a_large_image_is_found(api):
     template, image = poster(3, 160, 120), np.full((3000, 4000), 90, np.uint8)
     image[2000:2120, 3100:3260] = template

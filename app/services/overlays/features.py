@@ -61,7 +61,7 @@ def aligned(result: KeypointMatches, scene: Scene) -> Uint8_3D:
         raise InputError("The template was not found, so there is nothing to align; `output=json` gives no matches.")
     canvas, homography = scene.canvas(), result.matches[0].homography
     (rows, columns), (height, width) = canvas.shape[:2], result.template.shape
-    if (stretch := stretches(homography, width, height).min()) > 2:  # shrink first, or the warp would alias
+    if (stretch := min(stretches(homography, width, height))) > 2:  # shrink first, or the warp would alias
         canvas = resized(canvas, max(1, round(columns / stretch)), max(1, round(rows / stretch)))
         homography = scaling(canvas.shape[1] / columns, canvas.shape[0] / rows) @ homography
     return cv2.warpPerspective(canvas, homography, (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)

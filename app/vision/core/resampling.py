@@ -30,6 +30,11 @@ class Sampling(NamedTuple):
     down: Axis
 
 
+def resizing(grey: Uint8_2D, width: int, height: int) -> Sampling:
+    """The whole image at another size. Steps are inverses of ratios, as in OpenCV, so that they round alike."""
+    return Sampling(grey, 1, Axis(0.0, 1 / (width / grey.shape[1])), Axis(0.0, 1 / (height / grey.shape[0])))
+
+
 @kernel
 def resampled(sampling: Sampling, width: int, height: int) -> Uint8_2D:
     """Of shape (height, width * channels). The source's edge is repeated beyond it."""

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, InstanceOf, WithJsonSchema, computed_field
+from pydantic import Field, InstanceOf, computed_field
 from pydantic.json_schema import SkipJsonSchema
-from typing_extensions import TypedDict
 
 from app.vision.core.arrays import Array, Float32_2D
 from app.vision.core.errors import LimitError
@@ -14,12 +13,12 @@ from app.vision.core.geometry import mapped_points
 from app.vision.core.options import Options
 from app.vision.core.records import Frame, Record
 from app.vision.core.results import Hidden
+from app.vision.core.table import Table, named
 
 X, Y, SIZE, ANGLE, SCORE = range(5)
 MOST_KEYPOINTS = 250_000
 
 _BATCH = 128
-_MATRIX = {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}
 
 
 class Features(NamedTuple):
@@ -61,7 +60,7 @@ class KeypointOptions(Options):
     """Most keypoints to return, strongest first. Default: all."""
 
 
-class Keypoint(TypedDict):
+class Keypoint(Record):
     """`size` is the diameter of the feature in pixels, and `angle` its direction in degrees counter-clockwise."""
 
     x: float
@@ -81,27 +80,18 @@ class Described(Record):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def keypoints(self) -> list[Keypoint]:
+    def keypoints(self) -> Table[Keypoint]:
         """Strongest first."""
-        return [
-            {"x": x, "y": y, "size": size, "angle": angle, "score": score}
-            for x, y, size, angle, score in _printable(self.rows)
-        ]
+        return Table(Keypoint, named(Keypoint.model_fields, self.rows))
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def descriptors(self) -> Annotated[object, WithJsonSchema(_MATRIX)]:
+    def descriptors(self) -> Table[list[float]]:
         """One for each keypoint."""
-        return _printable(self.vectors)
+        return Table(list[float], self.vectors)
 
     def mapped(self, frame: Frame) -> Self:
         rows = self.rows.copy()
         rows[:, :SIZE] = mapped_points(rows[:, :SIZE], frame)
         rows[:, SIZE] *= frame.scale
         return self.model_copy(update={"rows": rows})
-
-
-def _printable(values: Array) -> list[list[float]]:
-    """A float32 would be printed with 17 digits, most of them noise."""
-    rows: list[list[float]] = (values.astype(np.float64).round(4) if values.dtype.kind == "f" else values).tolist()
-    return rows

@@ -32,8 +32,8 @@ def oriented(levels: Uint16_3D, keypoints: Float32_2D) -> Float32_2D:
     faced, count = np.empty((_MOST_DIRECTIONS * len(keypoints), 5), np.float32), 0
     for first in range(0, len(keypoints), LANES):
         batch = keypoints[first : first + LANES]
-        patches = sample_patches(levels, batch, np.int64(_SIDE), _STEP_SIGMAS)
-        count = _face_peaks(batch, _smooth_histograms(*binned_gradients(patches, np.int64(_BINS))), faced, count)
+        patches = sample_patches(levels, batch, int(_SIDE), _STEP_SIGMAS)
+        count = _face_peaks(batch, _smooth_histograms(*binned_gradients(patches, int(_BINS))), faced, count)
     return faced[:count]
 
 
@@ -112,9 +112,9 @@ def _smooth_histograms(lower: Int32_1D, own: Float32_1D, onward: Float32_1D) -> 
         for column in range(len(_WINDOW)):
             weight = _WINDOW[row, column]
             for lane in range(LANES if weight > _NEGLIGIBLE_WEIGHT else 0):
-                at = np.uint64((row * _SIDE + column) * LANES + lane)
-                votes[np.uint32(lower[at]), lane] += weight * own[at]
-                votes[np.uint32(lower[at] + 1), lane] += weight * onward[at]
+                sample = np.uint64((row * _SIDE + column) * LANES + lane)
+                votes[np.uint32(lower[sample]), lane] += weight * own[sample]
+                votes[np.uint32(lower[sample] + 1), lane] += weight * onward[sample]
     store(votes, 0, load(votes, 0, LANES) + load(votes, _BINS * LANES, LANES))
     smooth = np.empty((_BINS + 2, LANES), np.float32)
     for at in range(_BINS + 2):

@@ -86,9 +86,9 @@ def _gradients(levels: Uint16_3D, keypoints: Float32_2D) -> Float32_2D:
     """For each keypoint, a unit vector of its patch's rightward slopes and then its downward ones."""
     gradients = np.empty((len(keypoints), 2, _SIDE - 2, _SIDE - 2), np.float32)
     for first in range(0, len(keypoints), LANES):
-        patches = sample_patches(levels, keypoints[first : first + LANES], np.int64(_SIDE), _STEP_SIGMAS)
-        for lane, slopes in enumerate(gradients[first : first + LANES]):
-            energy = np.float32(1e-12)
+        patches = sample_patches(levels, keypoints[first : first + LANES], int(_SIDE), _STEP_SIGMAS)
+        for lane in range(min(LANES, len(keypoints) - first)):
+            slopes, energy = gradients[first + lane], np.float32(1e-12)
             for y in range(_SIDE - 2):
                 for x in range(_SIDE - 2):
                     slopes[0, y, x] = right = patches[y + 1, x + 2, lane] - patches[y + 1, x, lane]

@@ -31,6 +31,13 @@ class SiftOptions(ScaleSpaceOptions):
     """Give RootSIFT descriptors, which match better by Euclidean distance."""
 
 
+def smoothest_patterns(count: int) -> Float32_2D:
+    """Columns that hold nearly all that tells descriptors apart, since neighbouring cells and bins rise together."""
+    cells, bins = (np.abs(np.arange(size)[:, None] - np.arange(size)) for size in (_CELLS, _BINS))
+    likeness = np.kron(np.kron(0.5**cells, 0.5**cells), 0.4 ** np.minimum(bins, _BINS - bins))
+    return np.ascontiguousarray(np.linalg.eigh(likeness).eigenvectors[:, -count:], np.float32)
+
+
 def describe_sift(image: Uint8_2D, options: SiftOptions) -> Described:
     """Find blobs at every scale, and describe each by 128 bytes that survive turning, scaling and changes of light."""
     return Described.of(sift(image, options))
@@ -50,8 +57,8 @@ def _descriptors(levels: Uint16_3D, keypoints: Float32_2D, root: bool) -> Uint8_
     histograms, entries = aligned_empty(_ENTRIES * LANES, np.float32), np.empty((_ENTRIES, LANES), np.uint8)
     for first in range(0, len(keypoints), LANES):
         batch = keypoints[first : first + LANES]
-        patches = sample_patches(levels, batch, np.int64(_SIDE), _STEP_CELLS * _CELL_SIGMAS)
-        _fill_histograms(*binned_gradients(patches, np.int64(_BINS)), histograms)
+        patches = sample_patches(levels, batch, int(_SIDE), _STEP_CELLS * _CELL_SIGMAS)
+        _fill_histograms(*binned_gradients(patches, int(_BINS)), histograms)
         _as_bytes(histograms, root, entries)
         for lane in range(len(batch)):
             for entry in range(_ENTRIES):

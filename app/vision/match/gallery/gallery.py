@@ -96,8 +96,7 @@ def match_gallery(image: Uint8_2D, model: Gallery, options: GalleryOptions) -> G
     """Say which of a gallery's covers, labels, signs or paintings the image shows, and exactly where."""
     length = options.limit + _SPARE_CANDIDATES
     search = Search(Warp(image), model.extract, lambda seen, _: model.shortlist(seen, length), options, has_rivals=True)
-    quick = scale_for(image.size, _QUICK_PIXELS)
-    scales = Scales(quick=quick, fine=scale_for(image.size, _FINE_PIXELS), tilted=quick)
+    scales = Scales(quick=scale_for(image.size, _QUICK_PIXELS), fine=scale_for(image.size, _FINE_PIXELS))
     matches = []
     for sighting in search.run(scales):
         example = model.example(sighting.target)

@@ -13,6 +13,7 @@ from pydantic import model_validator
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float32_3D, Uint8_2D, Uint16_2D, Uint64_2D
 from app.vision.core.errors import InputError
+from app.vision.core.kernel import kernel
 from app.vision.core.model import Model, Progress, Trained
 from app.vision.core.options import Options, Seed
 from app.vision.core.photos import Photo
@@ -28,6 +29,7 @@ CENTRES = 256
 WORDS = CENTRES**2
 
 _HALF = DIMENSIONS // 2
+_BLOCK = 1024
 _SAMPLES = 200_000
 _LEVEL_STEP = 0.335 / DIMENSIONS**0.5  # the best even step for 16 levels of a Gaussian (Max, 1960)
 _LEVEL_PAIRS = np.column_stack(np.divmod(np.arange(256, dtype=np.float32), 16)) - np.float32(7.5)
@@ -65,16 +67,36 @@ class Vocabulary(Model):
         """For each pair of centres whose ranks in nearness, counted from 0, add up to less than `depth`."""
         ranked = np.empty((2, len(shortened), depth), np.uint16)
         sides = np.empty((2, len(shortened), depth), np.uint64)
-        for half, (values, centres) in enumerate(zip(np.hsplit(shortened, 2), self.centres, strict=True)):
-            nearness = values @ centres.T
-            nearness -= np.square(centres).sum(axis=1) / 2
-            for rank in range(depth):
-                ranked[half, :, rank] = best = nearness.argmax(axis=1)
-                nearness[np.arange(len(best)), best] = -np.inf
-                sides[half, :, rank] = np.packbits(values > centres[best]).view("<u4")
+        for half, centres in enumerate(self.centres):
+            for start in range(0, len(shortened), _BLOCK):
+                rows = slice(start, start + _BLOCK)
+                values = np.ascontiguousarray(shortened[rows, half * _HALF : (half + 1) * _HALF])
+                _rank(values, centres, values @ centres.T, ranked[half, rows], sides[half, rows])
         first, second = np.nonzero(np.add.outer(range(depth), range(depth)) < depth)
         words = ranked[0].take(first, axis=1) * CENTRES + ranked[1].take(second, axis=1)
         return Codes(words, sides[0].take(first, axis=1) << _HALF | sides[1].take(second, axis=1))
+
+
+@kernel
+def _rank(values: Float32_2D, centres: Float32_2D, products: Float32_2D, ranked: Uint16_2D, sides: Uint64_2D) -> None:
+    """Each row's nearest centres in turn, and a bit for each axis along which it lies beyond that centre."""
+    handicaps, keys = np.zeros(CENTRES, np.float32), np.empty(CENTRES, np.int32)
+    for centre in range(CENTRES):
+        for axis in range(_HALF):
+            handicaps[centre] += centres[centre, axis] ** 2 / 2
+    for row in range(len(values)):
+        for centre in range(CENTRES):  # with the centre's number in the low byte, a maximum names it
+            keys[centre] = np.int32((products[row, centre] - handicaps[centre]) * np.float32(2**18)) * CENTRES + centre
+        for rank in range(ranked.shape[1]):
+            best = keys[0]
+            for centre in range(CENTRES):
+                best = max(best, keys[centre])
+            ranked[row, rank] = chosen = best % CENTRES
+            keys[chosen] = -(2**31)
+            bits = 0
+            for axis in range(_HALF):
+                bits |= (values[row, axis] > centres[chosen, axis]) << (axis ^ 7)  # each byte from its highest bit down
+            sides[row, rank] = bits
 
 
 def packed(shortened: Float32_2D) -> Uint8_2D:

@@ -16,9 +16,10 @@ from app.vision.core.arrays import Uint8_2D
 from app.vision.core.errors import InputError
 from app.vision.core.options import Limit, Options, Seed, Threshold
 from app.vision.describe.keypoints import SIZE, Features
+from app.vision.match.keypoints.fitting import Transform
 from app.vision.match.keypoints.pairing import pair_up
-from app.vision.match.keypoints.sightings import Sighting, Target, distinct
-from app.vision.match.keypoints.verification import LEAST_PAIRS, Transform, is_plausible, placements, projected
+from app.vision.match.keypoints.sightings import Sighting, Target, View, distinct
+from app.vision.match.keypoints.verification import LEAST_PAIRS, is_plausible, placements, projected
 from app.vision.match.keypoints.warps import Warp
 
 Extractor = Callable[[Uint8_2D, int], Features]
@@ -31,7 +32,6 @@ _AMPLE_INLIERS = 150  # straightening would place it no better
 _MOST_MISSES = 4
 _TILTS = [(3.0, direction_deg) for direction_deg in range(10, 180, 30)]
 _THOROUGH_TILTS = _TILTS + [(tilt, direction_deg) for tilt in (2.0, 4.2) for direction_deg in range(25, 180, 30)]
-_MOST_TILTED_ELONGATION = 8  # a turned strip needs a canvas far larger than itself
 
 
 class SearchOptions(Options):
@@ -53,11 +53,10 @@ class SearchOptions(Options):
 
 
 class Scales(NamedTuple):
-    """At which the image is seen in each look."""
+    """At which the image is seen in a quick look, and in a fine one."""
 
     quick: float
     fine: float
-    tilted: float
 
 
 def scale_for(pixels: int, wanted_pixels: int) -> float:
@@ -99,32 +98,42 @@ class Search:
     options: SearchOptions
     has_rivals: bool = False
     """Whether targets compete. Then every sighting is straightened, so that all are scored on equal terms."""
+    slanted: Callable[[float, float], Target] | None = None
+    """From a tilt and its direction to the one target, slanted so. Without it, the image is tilted instead, which costs
+    more and sees less."""
 
     def run(self, scales: Scales) -> list[Sighting]:
-        found, sure = self._look(self.image.scaled(scales.quick), False, [])
+        quick = self._views(self.image.scaled(scales.quick))
+        found, sure = self._look(quick, [])
         if self._goes_on(sure):
-            found, _ = self._look(self.image.scaled(scales.fine), True, found)
-        shape = self.image.pixels.shape
-        can_tilt = self.options.transform != "similarity" and max(shape) < _MOST_TILTED_ELONGATION * min(shape)
-        if can_tilt and self._goes_on(bool(found)):
-            upright = self.image.scaled(scales.tilted)
-            for tilt in _THOROUGH_TILTS if self.options.effort == "thorough" else _TILTS:
-                if self._goes_on(bool(found)):
-                    found, _ = self._look(upright.tilted(*tilt), False, found)
+            found, _ = self._look(self._views(self.image.scaled(scales.fine)), found, fine=True)
+        tilts = _THOROUGH_TILTS if self.options.effort == "thorough" else _TILTS
+        for tilt in tilts if self.options.transform != "similarity" else ():
+            if not self._goes_on(bool(found)):
+                break
+            if self.slanted:
+                found, _ = self._look(quick, found, only=self.slanted(*tilt))
+            else:
+                found, _ = self._look(self._views(quick[0].warp.tilted(*tilt)), found)
         return found[: self.options.limit]
 
     def _goes_on(self, satisfied: bool) -> bool:
         return self.options.effort == "thorough" or (self.options.effort == "auto" and not satisfied)
 
-    def _look(self, warp: Warp, fine: bool, known: list[Sighting]) -> tuple[list[Sighting], bool]:
+    def _views(self, warp: Warp) -> list[View]:
+        return [self._view(side) for side in ([warp, warp.mirrored()] if self.options.mirrored else [warp])]
+
+    def _look(
+        self, views: list[View], known: list[Sighting], fine: bool = False, only: Target | None = None
+    ) -> tuple[list[Sighting], bool]:
         """What is known after this look, and whether it saw anything that was sure even before it was tested."""
         found, sure = list(known), False
-        for side in [warp, warp.mirrored()] if self.options.mirrored else [warp]:
-            seen, misses = self._features(side), 0
-            for target in self.candidates(seen, fine):
+        for seen in views:
+            misses = 0
+            for target in [only] if only else self.candidates(seen.features, fine):
                 misses += 1
                 settled = [other for other in found if other.target.key == target.key and _is_sure(other)]
-                for guess in islice(self._sightings(target, seen, side), self.options.limit + _MOST_MISSES):
+                for guess in islice(self._sightings(target, seen), self.options.limit + _MOST_MISSES):
                     if any(map(guess.coincides_with, settled)):
                         misses = 0
                     elif (sighting := self._tested(guess)) and self._passes(sighting):
@@ -141,22 +150,27 @@ class Search:
             if _is_sure(guess) and (attempt or is_ample):
                 break
             warp = self.image.straightened(guess.homography, target.width, target.height, target.scale)
-            if not (again := next(self._sightings(target, self._features(warp), warp), None)):
+            if not (again := next(self._sightings(target, self._view(warp)), None)):
                 return guess if attempt else None
             if again.score <= guess.score:
                 break
             guess = again
         return guess
 
-    def _features(self, warp: Warp) -> Features:
+    def _view(self, warp: Warp) -> View:
         limit = min(max(warp.pixels.size // _PIXELS_PER_KEYPOINT, _LEAST_KEYPOINTS), _MOST_KEYPOINTS)
-        return self.extract(warp.pixels, limit)
+        return View(warp, self.extract(warp.pixels, limit))
 
-    def _sightings(self, target: Target, seen: Features, warp: Warp) -> Iterator[Sighting]:
-        pairs = pair_up(target.features, seen, self.options.ratio, self.options.max_distance)
-        for placement in placements(pairs, target.width, target.height, self.options.transform, self.options.seed):
-            if is_plausible(warp.to_image @ placement.homography, target.width, target.height):
-                yield Sighting.of(target, placement, warp, self.image.pixels.shape)
+    def _sightings(self, target: Target, seen: View) -> Iterator[Sighting]:
+        options, slant = self.options, target.slant
+        pairs = pair_up(
+            slant.features if slant else target.features, seen.features, options.ratio, options.max_distance
+        )
+        height, width = slant.warp.pixels.shape if slant else (target.height, target.width)
+        for placement in placements(pairs, width, height, options.transform, options.seed):
+            placement = placement.of_source(slant.warp.to_image) if slant else placement
+            if is_plausible(seen.warp.to_image @ placement.homography, target.width, target.height):
+                yield Sighting.of(target._replace(slant=None), placement, seen.warp, self.image.pixels.shape)
 
     def _passes(self, sighting: Sighting) -> bool:
         return sighting.inliers >= self.options.min_inliers and sighting.score >= self.options.threshold

@@ -22,6 +22,13 @@ _GRID = 5
 _SAME_PLACE_OVERLAP = 0.5
 
 
+class View(NamedTuple):
+    """The features of a picture or an image that was warped, in the warp's own pixels."""
+
+    warp: Warp
+    features: Features
+
+
 class Target(NamedTuple):
     """A picture to look for. Its keypoints are in its own pixels, though they were found at `scale` times its size."""
 
@@ -30,6 +37,8 @@ class Target(NamedTuple):
     height: int
     scale: float
     features: Features
+    slant: View | None = None
+    """The picture as a slanted camera sees it, if that is what to look for."""
 
 
 class KeypointMatch(Record):
