@@ -45,6 +45,14 @@ def test_searches_among_the_corners(angles, edges):
     assert np.linalg.norm(places(best)[:, None] - seen, axis=2).min(axis=0).max() < 4  # a box is symmetric
 
 
+def test_a_pose_that_has_as_good_a_rival_is_not_answered():
+    pictures = blank(), blank()
+    for picture, x in zip(pictures, (80, 92), strict=True):
+        paint_box(picture, (25, 35, 10), 40, x, x - 10)
+    assert len(align(pictures[0])) == 1
+    assert not align((pictures[0] + pictures[1]) / 2, threshold=0.5)
+
+
 def test_an_absent_model_is_not_found():
     assert not align(data.camera()[::2, ::2].astype(float), tries=8)
     assert not align(data.camera()[::2, ::2].astype(float), edges=[], tries=8)

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import numpy as np
 
-from app.vision.core.arrays import Array, Float64_2D, Int64_2D, Uint8_2D
-from app.vision.core.cpu import check_deadline, spread
+from app.vision.core.arrays import Array, Float64_2D, Int64_1D, Int64_2D, Uint8_2D
+from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import Box, Point, as_points
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Score
-from app.vision.core.suppression import suppress
+from app.vision.core.suppression import keepers
 from app.vision.match.solids.fitting import fitted, probes_along
 from app.vision.match.solids.scene import AlignmentScene
 from app.vision.match.solids.three_points import cameras_for, fullness, likely_cameras, projected, wide_triples
@@ -23,6 +23,7 @@ from app.vision.match.solids.wireframe import AlignmentOptions
 _CAMERAS_A_TRIPLE = 8
 _MOST_OVERLAP = 0.2  # wrong poses borrow the edges of a right one
 _SHARE_OF_SUREST = 0.6  # beside a sure pose, a doubtful one is mostly a part of the same object
+_RIVAL_SCORE, _RIVAL_SURPRISE = 0.8, 0.85  # shares of the threshold, and of the best pose's
 _MARGIN_OF_LINES = 2.4  # real edges run side by side, and fitting helps a wrong pose too
 
 
@@ -51,24 +52,23 @@ def match_alignment(image: Uint8_2D, options: AlignmentOptions) -> Alignments:
     points, edges = np.array(options.points.root), np.array(options.edges.root)
     scene = AlignmentScene(image, options.tolerance or max(0.006 * max(image.shape), 3), options.corners)
     if options.pairs:
-        cameras, surprises = _paired(points, np.array(options.pairs.root)), None
+        cameras = _paired(points, np.array(options.pairs.root))
     else:
-        cameras, surprises = _searched(points, edges, scene, options)
+        cameras = _searched(points, edges, scene, options)
+        cameras = cameras[_sure(projected(cameras, points), edges, scene, options)]
     seen = projected(cameras, points)
-    scores = np.zeros(len(seen))
-    for each, places in enumerate(seen):
-        check_deadline()
-        scores[each] = scene.lines_covered(places[edges]) if len(edges) else scene.points_covered(places)
-
-    kept = np.arange(len(seen))
-    if surprises is not None:  # a small pose in a texture can outscore the right one, but is less of a surprise
-        kept = kept[scores >= options.threshold]
-        xy = np.dstack([seen.real, seen.imag])[kept]
-        boxes = np.hstack([xy.min(axis=1), np.ptp(xy, axis=1) + 1])
-        kept = kept[suppress(boxes, surprises[kept], _MOST_OVERLAP, of_smaller=True)]
+    scores = _scores(seen, edges, scene)
+    kept = np.flatnonzero(scores >= (0 if options.pairs else options.threshold))
     ranked = kept[np.argsort(-scores[kept], kind="stable")]
     matches = [_alignment(cameras[each], seen[each], scores[each]) for each in ranked[: options.limit]]
     return Alignments(matches=matches, edges=options.edges.root)
+
+
+def _scores(seen: Array, edges: Int64_2D, scene: AlignmentScene) -> Array:
+    def score(places: Array) -> float:
+        return scene.lines_covered(places[edges]) if len(edges) else scene.points_covered(places)
+
+    return np.array(spread(score, seen))
 
 
 def _paired(points: Float64_2D, pairs: Float64_2D) -> Array:
@@ -80,12 +80,9 @@ def _paired(points: Float64_2D, pairs: Float64_2D) -> Array:
     return np.asarray(cameras_for(triangle, (x + 1j * y)[None])[0])
 
 
-def _searched(
-    points: Float64_2D, edges: Int64_2D, scene: AlignmentScene, options: AlignmentOptions
-) -> tuple[Array, Array]:
-    """Cameras, and for each, minus the logarithm of the probability that it fits so well by luck."""
+def _searched(points: Float64_2D, edges: Int64_2D, scene: AlignmentScene, options: AlignmentOptions) -> Array:
     rng = np.random.default_rng(options.seed)
-    triples = wide_triples(points, options.tries, rng)
+    triples = wide_triples(points, edges, options.tries, rng)
     if not len(triples):
         raise InputError("The model's `points` are collinear; give some that span a triangle.")
     if len(points) < 4:
@@ -99,17 +96,34 @@ def _searched(
     def search(triple: Array) -> Array:
         return likely_cameras(points[triple], probes, corners, evidence, min_scale, _CAMERAS_A_TRIPLE)
 
-    def surprise(seen: Array) -> float:
-        return scene.surprise_of_points(seen) + (scene.surprise_of_lines(seen[edges]) if len(edges) else 0)
-
     cameras = np.concatenate(spread(search, triples))
-    if len(edges):
-        cameras = fitted(cameras, probes, scene)
-    surprises = np.array(spread(surprise, projected(cameras, points)))
-    luck = math.log(2 * len(triples) * max(len(corners), 1) ** 3)  # among so many poses, some fit well by chance
-    least = luck * (_MARGIN_OF_LINES if len(edges) else 1)
-    is_no_luck = surprises > np.clip(surprises.max(initial=0) * _SHARE_OF_SUREST, least, 1.5 * least)
-    return cameras[is_no_luck], surprises[is_no_luck]
+    return fitted(cameras, probes, scene) if len(edges) else cameras
+
+
+def _sure(seen: Array, edges: Int64_2D, scene: AlignmentScene, options: AlignmentOptions) -> Int64_1D:
+    """The poses that fit too well for luck, and far better than any other of the same place.
+
+    Surprise is minus the logarithm of the probability of so good a fit. A small pose in a texture can outscore the
+    right one, but is less of a surprise.
+    """
+
+    def surprise(places: Array) -> float:
+        of_lines = scene.surprise_of_lines(places[edges]) / _MARGIN_OF_LINES if len(edges) else 0
+        return scene.surprise_of_points(places) + of_lines
+
+    hopeful = np.flatnonzero(_scores(seen, edges, scene) >= _RIVAL_SCORE * options.threshold)
+    seen, surprises = seen[hopeful], np.array(spread(surprise, seen[hopeful]))
+    luck = math.log(2 * options.tries * max(len(scene.corners), 1) ** 3)  # among so many poses, some fit by chance
+    least = np.clip(surprises.max(initial=0) * _SHARE_OF_SUREST, luck, 1.5 * luck)
+    xy = np.dstack([seen.real, seen.imag])
+    keeper = keepers(np.hstack([xy.min(axis=1), np.ptp(xy, axis=1) + 1]), surprises, _MOST_OVERLAP, of_smaller=True)
+
+    def is_unrivalled(best: int) -> bool:
+        rivals = seen[(keeper == best) & (surprises > _RIVAL_SURPRISE * surprises[best])]
+        apart_px = np.abs(rivals[:, :, None] - seen[best]).min(axis=2).mean(axis=1)  # a symmetry makes no rival
+        return bool(apart_px.max() <= scene.tolerance_px)
+
+    return hopeful[[best for best in np.unique(keeper).tolist() if surprises[best] > least and is_unrivalled(best)]]
 
 
 def _alignment(camera: Array, seen: Array, score: float) -> Alignment:

@@ -28,6 +28,8 @@ class Evidence(NamedTuple):
     normals: Float32_2D
     """Each feature's, or zeros if it has no direction."""
     cell_px: float
+    pairs: Int64_2D
+    """The pairs of corners that the first two points of a triangle may be."""
 
 
 def fullness(triangles: Array) -> Array:
@@ -51,9 +53,14 @@ def projected(cameras: Array, points: Float64_2D) -> Array:
     return np.asarray(cameras[:, :3] @ points.T + cameras[:, 3:])
 
 
-def wide_triples(points: Float64_2D, count: int, rng: np.random.Generator) -> Int64_2D:
-    """Up to `count` triples of the points, drawn with a liking for wide ones, whose poses are the least noisy."""
-    if len(points) ** 3 <= 6 * _TRIPLES_DRAWN:
+def wide_triples(points: Float64_2D, edges: Int64_2D, count: int, rng: np.random.Generator) -> Int64_2D:
+    """Up to `count` triples of the points, drawn with a liking for wide ones, whose poses are the least noisy.
+
+    If there are edges, the first two of each triple are the ends of one.
+    """
+    if len(edges):
+        triples = np.column_stack([edges.repeat(len(points), axis=0), np.tile(np.arange(len(points)), len(edges))])
+    elif len(points) ** 3 <= 6 * _TRIPLES_DRAWN:
         triples = np.array(list(itertools.combinations(range(len(points)), 3)))
     else:
         triples = np.unique(np.sort(rng.integers(len(points), size=(_TRIPLES_DRAWN, 3))), axis=0)
@@ -64,17 +71,18 @@ def wide_triples(points: Float64_2D, count: int, rng: np.random.Generator) -> In
 def likely_cameras(
     triangle: Float64_2D, probes: Float64_2D, corners: Array, evidence: Evidence, min_scale: float, count: int
 ) -> Array:
-    """Pair a triangle with every three corners, and give the `count` cameras that put the most probes on features.
+    """Pair a triangle with each of the evidence's pairs and every third corner.
 
+    Gives the `count` cameras that put the most probes on features.
     A probe is a row of six: a point of the model, and the direction of the edge there, if it is on one.
     """
     axes, to_axes = _frame(triangle)
     local = np.hstack([(probes[:, :3] - triangle[0]) @ axes.T, probes[:, 3:] @ axes.T])
     cells = (np.array([corners.real, corners.imag]) + 0.5) / evidence.cell_px + 1
-    best = np.zeros((len(corners) ** 2, 3), np.int64)
+    best = np.zeros((len(evidence.pairs), 3), np.int64)
     _count_hits(local, to_axes, cells, evidence, min_scale / evidence.cell_px, best)
     pairs = np.argsort(-best[:, 0], kind="stable")[: min(count, np.count_nonzero(best[:, 0]))]
-    seen = corners[np.column_stack([*np.divmod(pairs, len(corners)), best[pairs, 1]])]
+    seen = corners[np.column_stack([evidence.pairs[pairs], best[pairs, 1]])]
     return np.asarray(cameras_for(triangle, seen)[np.arange(len(pairs)), best[pairs, 2]])
 
 
@@ -88,12 +96,12 @@ def _frame(triangle: Float64_2D) -> tuple[Float64_2D, Float64_2D]:
 def _count_hits(
     probes: Float64_2D, to_axes: Float64_2D, corners: Float64_2D, evidence: Evidence, min_scale: float, best: Int64_2D
 ) -> None:
-    """For each first and second corner: the most hits, and the third corner and the mirror solution that give them."""
-    nearest, normals, _ = evidence
+    """For each pair: the most hits, and the third corner and the mirror solution that give them."""
+    nearest, normals, _, pairs = evidence
     count, (height, width) = corners.shape[1], nearest.shape
     last_hit_by, attempt = np.zeros(len(normals), np.int32), 0
-    for pair in range(count * count):
-        first, second = pair // count, pair % count
+    for pair in range(len(pairs)):
+        first, second = pairs[pair, 0], pairs[pair, 1]
         origin = complex(corners[0, first], corners[1, first])
         side = complex(corners[0, second], corners[1, second]) - origin
         for third in range(count):
@@ -102,7 +110,7 @@ def _count_hits(
             square = -u * u - v * v
             size = np.sqrt(square.real**2 + square.imag**2)
             scale_squared = (u.real**2 + u.imag**2 + v.real**2 + v.imag**2 + size) / 2
-            if first == second or third in (first, second) or scale_squared < min_scale**2:
+            if third in (first, second) or scale_squared < min_scale**2:
                 continue
             w_x = np.sqrt(max(size + square.real, 0) / 2)
             w_y = np.copysign(np.sqrt(max(size - square.real, 0) / 2), square.imag)
