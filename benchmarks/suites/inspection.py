@@ -23,8 +23,9 @@ def difference(fields):
 
 
 def sgbm(fields):
-    """OpenCV 4 `StereoSGBM`."""
-    matcher = cv2.StereoSGBM_create(0, int(fields["max_disparity"]) + 1, 5, 200, 800, 1, 63, 10, 60, 2)
+    """OpenCV 4 `StereoSGBM`, in its fastest mode."""
+    count, mode = int(fields["max_disparity"]) + 1, cv2.STEREO_SGBM_MODE_SGBM_3WAY
+    matcher = cv2.StereoSGBM_create(0, count, 5, 200, 800, 1, 63, 10, 60, 2, mode)
     buffer = io.BytesIO()
     np.savez(buffer, disparity=matcher.compute(decode(fields["image"]), decode(fields["right"])) / np.float32(16))
     return buffer.getvalue()

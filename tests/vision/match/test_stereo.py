@@ -30,6 +30,16 @@ def test_planted_depths_are_recovered(method, width, wall, box, options):
     assert np.mean(np.abs(found[:, 12:150] - wall) < 0.5) > 0.95
 
 
+@METHODS
+@pytest.mark.parametrize("disparity", [100, -100])
+def test_a_range_far_from_zero_answers_for_just_what_both_cameras_see(method, disparity):
+    left, options = texture(400, 120, 0, 1.2), {"min_disparity": disparity - 20, "max_disparity": disparity + 20}
+    found = disparities(left, np.roll(left, -disparity, axis=1), method=method, **options)
+    in_right = np.arange(400) - found
+    assert np.mean(np.abs(found - disparity) < 0.5) == pytest.approx(0.75, abs=0.01)
+    assert np.nanmin(in_right) > -1 and np.nanmax(in_right) < 400
+
+
 def test_a_wide_range_is_matched_smaller_and_answered_in_full():
     found = disparities(*pair(900, 130, 20, 300), max_disparity=400)
     assert found.shape == (130, 900)

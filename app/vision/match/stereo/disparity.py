@@ -17,6 +17,7 @@ from app.vision.match.stereo.semi_global import MOST_DISPARITIES, SUBPIXELS, UNK
 
 _WIDEST_PX = 16_384
 _SAMPLES = 50_000
+_FAR_MEDIAN_NEAR = np.array([0.01, 0.5, 0.99])
 
 
 class StereoOptions(Options):
@@ -65,23 +66,24 @@ def match_stereo(image: Uint8_2D, right: Uint8_2D, options: StereoOptions) -> Di
     if abs(least) >= width:
         raise InputError(f"`min_disparity` is beyond the images, which are {width} pixels wide; bring it nearer to 0.")
     most = min(most, least + width)
-    if least:
-        right = right.take((np.arange(width) - least).clip(0, width - 1), axis=1)
+    left, right = _shifted(image, right, least)
     shrink = max(1, (most - least) / (MOST_DISPARITIES - 1))
-    size = max(1, round(width / shrink)), max(1, round(height / shrink))
-    left, right, count = resized(image, *size), resized(right, *size), round((most - least) / shrink) + 1
-    steps = semi_global(left, right, count) if options.method == "semi-global" else _block(left, right, count, options)
+    size = max(1, round(left.shape[1] / shrink)), max(1, round(height / shrink))
+    views, count = (resized(left, *size), resized(right, *size)), round((most - least) / shrink) + 1
+    steps = semi_global(*views, count) if options.method == "semi-global" else _block(*views, count, options)
     if options.min_area:
         cv2.filterSpeckles(steps, UNKNOWN, round(options.min_area / shrink**2), 2 * SUBPIXELS)
     if shrink > 1:
-        steps = cv2.resize(steps, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        steps = cv2.resize(steps, left.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    step_px = left.shape[1] / size[0] / SUBPIXELS
+    steps = _put_back(steps, least, step_px)
 
-    step_px = width / size[0] / SUBPIXELS
     sample = steps.ravel()[:: steps.size // _SAMPLES | 1]
-    known = sample[sample >= 0] * step_px + least
-    far, median, near = np.quantile(known, (0.01, 0.5, 0.99)).round(2).tolist() if len(known) else (None,) * 3
+    counts = np.bincount(sample[sample >= 0], minlength=1).cumsum()
+    ranked = np.searchsorted(counts, _FAR_MEDIAN_NEAR * counts[-1]) * step_px + least
+    far, median, near = ranked.round(2).tolist() if counts[-1] else (None,) * 3
     return Disparity(
-        known=round(len(known) / len(sample), 4),
+        known=round(int(counts[-1]) / len(sample), 4),
         far=far,
         median=median,
         near=near,
@@ -90,6 +92,23 @@ def match_stereo(image: Uint8_2D, right: Uint8_2D, options: StereoOptions) -> Di
         steps=Raster(values=steps),
         step_px=step_px,
     )
+
+
+def _shifted(left: Uint8_2D, right: Uint8_2D, least: int) -> tuple[Uint8_2D, Uint8_2D]:
+    """Cropped or padded, so that disparities start at 0."""
+    if least >= 0:
+        return left[:, least:], right[:, : right.shape[1] - least]
+    return np.pad(left, ((0, 0), (-least, 0)), "edge"), np.pad(right, ((0, 0), (0, -least)), "edge")
+
+
+def _put_back(steps: Int16_2D, least: int, step_px: float) -> Int16_2D:
+    """On the left image's own columns, and without matches in the padding."""
+    if least >= 0:
+        return np.pad(steps, ((0, 0), (least, 0)), constant_values=UNKNOWN) if least else steps
+    steps = steps[:, -least:].copy()
+    rim = steps[:, least:]
+    rim[rim * step_px < np.arange(-least) + 0.5] = UNKNOWN
+    return steps
 
 
 def _block(left: Uint8_2D, right: Uint8_2D, count: int, options: StereoOptions) -> Int16_2D:

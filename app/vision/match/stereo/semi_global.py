@@ -7,10 +7,10 @@ only the four diagonal paths: a row then depends only on the row before, and 64 
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Int16_1D, Int16_2D, Uint8_2D, Uint8_3D, Uint8_4D
+from app.vision.core.arrays import Int16_1D, Int16_2D, Uint8_1D, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import spread
 from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.vectors import Lanes, filled, load, store, where
+from app.vision.core.vectors import Lanes, aligned_empty, filled, load, store, where
 
 SUBPIXELS, UNKNOWN = 16, -16
 MOST_DISPARITIES = 256
@@ -30,10 +30,7 @@ def semi_global(left: Uint8_2D, right: Uint8_2D, count: int) -> Int16_2D:
         first, end = max(top - _RUN_UP_ROWS, 0), min(top + _BAND_ROWS + _RUN_UP_ROWS, height)
         left_codes, right_codes = _codes(left, first, end, 0, padded), _codes(right, first, end, count, padded)
         disparities = np.empty((min(_BAND_ROWS, height - top), padded), np.int16)
-        sums = np.empty((len(disparities) + 1, count, padded + _LANES), np.uint8)  # the last row takes the run-up's
-        sums[..., padded:] = 255
-        paths = np.zeros((2, 2, count + 1, padded + 2), np.uint8)
-        _match(left_codes, right_codes, top - first, paths, sums, disparities)
+        _match(left_codes, right_codes, top - first, count, disparities)
         return disparities[:, :width]
 
     return np.vstack(spread(match_band, range(0, height, _BAND_ROWS)))
@@ -63,50 +60,60 @@ def _census(rows: Uint8_2D, codes: Uint8_3D) -> None:
 
 
 @kernel
-def _match(left: Uint8_3D, right: Uint8_3D, top: int, paths: Uint8_4D, sums: Uint8_3D, disparities: Int16_2D) -> None:
+def _match(left: Uint8_3D, right: Uint8_3D, top: int, count: int, disparities: Int16_2D) -> None:
     """Down the band, then up it. Row `top` of the codes is its first."""
     rows, width = disparities.shape
-    best = np.empty((3, width), np.uint8)
+    # The downward sums, in the order that they are made and wanted. The last row takes the run-up's.
+    downward = aligned_empty((rows + 1) * count * width, np.uint8).reshape(rows + 1, count * width)
+    sums = aligned_empty(count * (width + _LANES), np.uint8).reshape(count, width + _LANES)
+    sums.fill(255)  # the margin stays so, for matches beyond the left image
+    paths, best = np.empty((2, count + 1, width + len(left)), np.uint8), np.empty((3, width), np.uint8)
     for upward in range(2):
         paths.fill(0)
         for step in range(len(left) - top if upward else top + rows):
             y = len(left) - 1 - step if upward else step
             row = y - top if 0 <= y - top < rows else rows
-            _advance(left[y], right[y], paths[step & 1], paths[1 - (step & 1)], sums[row], 255 * upward)
+            _advance(left[y], right[y], paths, step, downward[row], sums, upward > 0)
             if upward and row < rows:
-                _winners(sums[row], best)
-                _checked(sums[row], best, disparities[row])
+                _winners(sums, best)
+                _checked(sums, best, disparities[row])
 
 
 @borrowing
-def _advance(left: Uint8_2D, right: Uint8_2D, before: Uint8_3D, after: Uint8_3D, sums: Uint8_2D, kept: int) -> None:
-    """Extend both diagonal paths by a row. In `before` and `after`, row `count` is each pixel's least."""
-    count, width = len(sums), sums.shape[1] - _LANES
-    stride, other = width + 2, (count + 1) * (width + 2)
+def _advance(
+    left: Uint8_2D, right: Uint8_2D, paths: Uint8_3D, step: int, downward: Uint8_1D, sums: Uint8_2D, is_upward: bool
+) -> None:
+    """Extend both diagonal paths by a row. A path keeps its column in `paths`, whose last row is its least cost."""
+    count, width, stride = len(sums), sums.shape[1] - _LANES, paths.shape[2]
     for x in range(0, width, _LANES):
-        from_left, from_right = x, other + x + 2
-        left_least = load(before, from_left + count * stride, _LANES)
-        right_least = load(before, from_right + count * stride, _LANES)
+        from_left, from_right = x + stride - width - step, (count + 1) * stride + x + step
+        left_least = load(paths, from_left + count * stride, _LANES)
+        right_least = load(paths, from_right + count * stride, _LANES)
         new_left_least = new_right_least = filled(np.uint8(255), _LANES)
+        left_below = left_same = load(paths, from_left, _LANES)
+        right_below = right_same = load(paths, from_right, _LANES)
         for disparity in range(count):
             cost = _hamming(left, x, right, x + count - disparity)
-            here = disparity * stride
-            below, above = max(disparity - 1, 0) * stride, min(disparity + 1, count - 1) * stride
-            leftward = cost + _cheapest(before, from_left + here, from_left + below, from_left + above, left_least)
-            rightward = cost + _cheapest(before, from_right + here, from_right + below, from_right + above, right_least)
-            store(after, here + x + 1, leftward)
-            store(after, other + here + x + 1, rightward)
+            here, above = disparity * stride, min(disparity + 1, count - 1) * stride
+            left_above, right_above = load(paths, from_left + above, _LANES), load(paths, from_right + above, _LANES)
+            leftward = cost + _cheapest(left_below, left_same, left_above, left_least)
+            rightward = cost + _cheapest(right_below, right_same, right_above, right_least)
+            left_below, left_same, right_below, right_same = left_same, left_above, right_same, right_above
+            store(paths, from_left + here, leftward)
+            store(paths, from_right + here, rightward)
             new_left_least, new_right_least = min(new_left_least, leftward), min(new_right_least, rightward)
-            at = disparity * sums.shape[1] + x
-            store(sums, at, (load(sums, at, _LANES) & kept) + leftward + rightward)
-        store(after, count * stride + x + 1, new_left_least)
-        store(after, other + count * stride + x + 1, new_right_least)
+            at = x * count + disparity * _LANES
+            if is_upward:
+                store(sums, disparity * sums.shape[1] + x, load(downward, at, _LANES) + leftward + rightward)
+            else:
+                store(downward, at, leftward + rightward)
+        store(paths, from_left + count * stride, new_left_least)
+        store(paths, from_right + count * stride, new_right_least)
 
 
 @borrowing
-def _cheapest(paths: Uint8_3D, same: int, below: int, above: int, least: Lanes) -> Lanes:
-    stepped = min(load(paths, below, _LANES), load(paths, above, _LANES)) + _SMALL_STEP
-    return min(min(load(paths, same, _LANES), stepped) - least, _LARGE_STEP)
+def _cheapest(below: Lanes, same: Lanes, above: Lanes, least: Lanes) -> Lanes:
+    return min(min(same, min(below, above) + _SMALL_STEP) - least, _LARGE_STEP)
 
 
 @borrowing
@@ -115,7 +122,7 @@ def _hamming(left: Uint8_2D, left_x: int, right: Uint8_2D, right_x: int) -> Lane
     for plane in range(3):
         one = load(left, plane * left.shape[1] + left_x, _LANES)
         another = load(right, plane * right.shape[1] + right_x, _LANES)
-        differing = one + another - (one & another) * 2
+        differing = (one | another) - (one & another)
         pairs = differing - ((differing >> 1) & 0x55)
         nibbles += (pairs & 0x33) + ((pairs >> 2) & 0x33)
     return (nibbles & 0x0F) + (nibbles >> 4)
