@@ -7,6 +7,7 @@ from app.services.overlays.pen import PALETTE, YELLOW
 from app.services.rendering import Scene
 from app.vision.core.arrays import Array, Uint8_3D
 from app.vision.core.errors import LimitError
+from app.vision.core.results import Raster
 from app.vision.segment.result import Segmentation
 
 _MOST_LABELS = 2**16 - 1
@@ -31,7 +32,7 @@ def foreground_mask(result: Segmentation, scene: Scene) -> Array:
 
 def flat_colours(result: Segmentation, scene: Scene) -> Array:
     """Each region in its mean colour, on black."""
-    return result.raster(_colour_table(result)).placed(scene.size)
+    return Raster(values=_in_mean_colours(result), origin=result.image.origin).placed(scene.size)
 
 
 def cutout(result: Segmentation, scene: Scene) -> Array:
@@ -41,7 +42,7 @@ def cutout(result: Segmentation, scene: Scene) -> Array:
 
 def draw_palette(canvas: Uint8_3D, result: Segmentation) -> None:
     """Clusters are too scattered to outline."""
-    _window(canvas, result)[:] = result.runs.painted(_colour_table(result))
+    _window(canvas, result)[:] = _in_mean_colours(result)
 
 
 def draw_regions(canvas: Uint8_3D, result: Segmentation) -> None:
@@ -63,5 +64,7 @@ def _window(canvas: Uint8_3D, result: Segmentation) -> Uint8_3D:
     return canvas[y : y + result.runs.height, x : x + result.runs.width]
 
 
-def _colour_table(result: Segmentation) -> Array:
-    return np.insert(result.colours(), 0, 0, axis=0)
+def _in_mean_colours(result: Segmentation) -> Uint8_3D:
+    table = np.zeros((result.count + 1, 4), np.uint8)
+    table[1:, :3] = result.colours()
+    return cv2.cvtColor(result.runs.painted(table.view(np.uint32))[..., None].view(np.uint8), cv2.COLOR_RGBA2RGB)

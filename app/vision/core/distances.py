@@ -11,42 +11,38 @@ from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.regions import Runs
 
 STEPS_PER_PX = 5
-MARGIN_PX = 2
 
+_MARGIN_PX = 2
 _FARTHEST_PX = 13_000
 _SIDE, _DIAGONAL, _KNIGHT = np.uint16(STEPS_PER_PX), np.uint16(7), np.uint16(11)
 
 
 def distances(mask: Runs, framed: bool) -> Uint16_2D:
-    """In `STEPS_PER_PX`, with a margin all round that is 0. If `framed`, what lies outside the image is background."""
+    """In `STEPS_PER_PX`, as a view that is not contiguous. If `framed`, what lies outside the image is background."""
     outside_px = 0 if framed else _FARTHEST_PX
-    steps = np.zeros((mask.height + 2 * MARGIN_PX, mask.width + 2 * MARGIN_PX), np.uint16)
-    _set_margin(steps, outside_px * STEPS_PER_PX)
+    steps = np.full((mask.height + 2 * _MARGIN_PX, mask.width + 2 * _MARGIN_PX), outside_px * STEPS_PER_PX, np.uint16)
+    inside = steps[_MARGIN_PX:-_MARGIN_PX, _MARGIN_PX:-_MARGIN_PX]
+    inside.fill(0)
     _measure(mask, outside_px, steps.ravel())
-    _set_margin(steps, 0)
-    return steps
-
-
-def _set_margin(steps: Uint16_2D, value: int) -> None:
-    steps[:MARGIN_PX] = steps[-MARGIN_PX:] = steps[:, :MARGIN_PX] = steps[:, -MARGIN_PX:] = value
+    return inside
 
 
 @kernel
 def _measure(mask: Runs, outside_px: int, steps: Uint16_1D) -> None:
     starts, labels, width, height = mask
-    stride, y = width + 2 * MARGIN_PX, 0
+    stride, y = width + 2 * _MARGIN_PX, 0
     for run in range(len(labels)):
         y += starts[run] == (y + 1) * width
         if labels[run]:
             x, length = starts[run] - y * width, starts[run + 1] - starts[run]
-            own = steps[(y + MARGIN_PX) * stride + x + MARGIN_PX :]
+            own = steps[(y + _MARGIN_PX) * stride + x + _MARGIN_PX :]
             left, right = 1 + outside_px * (x == 0), length + outside_px * (x + length == width)
             for along in range(length):
                 own[along] = STEPS_PER_PX * min(np.int32(left + along), np.int32(right - along), np.int32(_FARTHEST_PX))
     for way in (stride, -stride):
-        start = (MARGIN_PX if way > 0 else height + MARGIN_PX - 1) * stride
+        start = (_MARGIN_PX if way > 0 else height + _MARGIN_PX - 1) * stride
         for _row in range(height):
-            _shorten(steps[start + MARGIN_PX :], steps[start - way :], steps[start - 2 * way :], width)
+            _shorten(steps[start + _MARGIN_PX :], steps[start - way :], steps[start - 2 * way :], width)
             start += way
 
 

@@ -1,6 +1,6 @@
 """Edge points placed between pixels, with their directions, and asking whether one lies where a shape expects it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,6 +9,7 @@ from app.vision.core.arrays import Array, Float32_2D, Int16_2D, Int32_1D, Int32_
 from app.vision.core.edges import Edges
 from app.vision.core.errors import LimitError
 from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.pixel_lists import places_of
 
 _MOST_EDGELS = 4_000_000
 
@@ -22,13 +23,11 @@ class Edgels(NamedTuple):
 
 def edgels_of(edges: Edges, pixels: Int32_2D | None = None) -> Edgels:
     """Of all the edge pixels, or of those given as rows of x and y."""
-    count = cv2.countNonZero(edges.mask)
-    if count > _MOST_EDGELS:
+    if cv2.countNonZero(edges.mask) > _MOST_EDGELS:
         raise LimitError(f"The image has over {_MOST_EDGELS:,} edge pixels; raise `contrast` or set `roi`.")
-    if pixels is None:
-        pixels = cv2.findNonZero(edges.mask).reshape(-1, 2) if count else np.empty((0, 2), np.int32)
-    edgels = Edgels(np.empty((len(pixels), 4), np.float32), np.full(edges.mask.shape, -1, np.int32))
-    _locate(edges.slopes.dx, edges.slopes.dy, pixels, edgels)
+    places = places_of(edges.mask) if pixels is None else pixels[:, 1] * edges.mask.shape[1] + pixels[:, 0]
+    edgels = Edgels(np.empty((len(places), 4), np.float32), np.full(edges.mask.shape, -1, np.int32))
+    _locate(edges.slopes.dx, edges.slopes.dy, places, edgels)
     return edgels
 
 
@@ -72,12 +71,12 @@ def _probe(edgels: Edgels, probes: Float32_2D, reach_px: float, least_cosine: fl
 
 
 @kernel
-def _locate(dx: Int16_2D, dy: Int16_2D, pixels: Int32_2D, edgels: Edgels) -> None:
+def _locate(dx: Int16_2D, dy: Int16_2D, places: Int32_1D, edgels: Edgels) -> None:
     """At the top of a parabola through the gradient's length, along a row or a column (Devernay, 1995)."""
     rows, at = edgels
     height, width = at.shape
-    for row in range(len(pixels)):
-        x, y = pixels[row, 0], pixels[row, 1]
+    for row in range(len(places)):
+        y, x = divmod(np.uint32(places[row]), np.uint32(width))
         across = int(abs(dx[y, x]) > abs(dy[y, x]))
         down = 1 - across
         here = _length(dx, dy, x, y)
@@ -90,5 +89,6 @@ def _locate(dx: Int16_2D, dy: Int16_2D, pixels: Int32_2D, edgels: Edgels) -> Non
 
 
 @borrowing
-def _length(dx: Int16_2D, dy: Int16_2D, x: int, y: int) -> float:
-    return float(np.sqrt(np.float32(dx[y, x]) ** 2 + np.float32(dy[y, x]) ** 2))
+def _length(dx: Int16_2D, dy: Int16_2D, x: Any, y: Any) -> float:
+    pixel = np.uint32(y), np.uint32(x)
+    return float(np.sqrt(np.float32(dx[pixel]) ** 2 + np.float32(dy[pixel]) ** 2))

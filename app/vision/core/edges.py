@@ -5,15 +5,26 @@ the same at any smoothing.
 """
 
 import math
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Array, Float64_1D, Int16_2D, Int32_1D, Int32_2D, Int64_1D, Uint8_1D, Uint8_2D
+from app.vision.core.arrays import (
+    Array,
+    Float32_2D,
+    Float64_1D,
+    Int16_2D,
+    Int32_1D,
+    Int32_2D,
+    Uint8_1D,
+    Uint8_2D,
+)
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.paths import Paths
+from app.vision.core.pixel_lists import places_of
 from app.vision.core.ridges import ridge_mask
 
 Contrast = Annotated[
@@ -29,6 +40,7 @@ _NOISE_DEVIATIONS = 6
 _SAMPLES = 1024
 _WIDEST_BYTE_SIGMA_PX = 2  # beyond it, rounding the smoothed image to bytes would leave terraces
 _SCATTER = np.arange(_SAMPLES)[:, None] * (0.7548776662, 0.5698402910) % 1  # even, and in step with no pattern
+
 
 # The eight neighbours in order round the pixel, and for each heading the order to try them in: sides before diagonals,
 # so that a staircase leaves no pixel behind, and among those the least turn first.
@@ -74,8 +86,8 @@ def ridges(slopes: Slopes, contrast: float, weak_share: float) -> Edges:
 
 def smoothed_slopes(grey: Uint8_2D, sigma_px: float, along_edge: tuple[int, int, int] = SOBEL) -> Slopes:
     """The gradient after a Gaussian blur, which may be 0."""
-    bell = _bell(sigma_px)
-    gain = sum(along_edge) * _step_slope(bell)
+    bell, step_slope, _ = _blur(sigma_px)
+    gain = sum(along_edge) * step_slope
     if sigma_px <= _WIDEST_BYTE_SIGMA_PX and along_edge == SOBEL:
         smooth = cv2.GaussianBlur(grey, (len(bell), len(bell)), sigma_px)
         dx, dy = cv2.spatialGradient(smooth, borderType=cv2.BORDER_REPLICATE)
@@ -87,39 +99,49 @@ def smoothed_slopes(grey: Uint8_2D, sigma_px: float, along_edge: tuple[int, int,
 
 def automatic_contrast(grey: Uint8_2D, slopes: Slopes, sigma_px: float) -> float:
     """What the steepest tenth of the image reaches, held between faint and clear, and above the noise."""
-    rows, columns = (_SCATTER * grey.shape).astype(np.intp).T
-    contrasts = np.sort(np.hypot(slopes.dx[rows, columns], slopes.dy[rows, columns])) / slopes.gain
-    usual = min(max(contrasts[_SAMPLES * 9 // 10], _FAINT_CONTRAST), _CLEAR_CONTRAST)
+    samples = np.empty((2, _SAMPLES), np.float32)
+    _sample(grey, slopes.dx, slopes.dy, samples)
+    samples.sort()
+    faint, steep = (float(samples[0, rank]) / slopes.gain for rank in (_SAMPLES // 4, _SAMPLES * 9 // 10))
+    usual = min(max(steep, _FAINT_CONTRAST), _CLEAR_CONTRAST)
 
     # On noise the gradient's length follows Rayleigh's law, whose lower quartile is 0.76 deviations. A fine pattern
     # raises that quartile too, so it is believed only up to a few times what the pixels' own noise accounts for.
-    bell = _bell(sigma_px)
-    passed = np.linalg.norm(np.convolve(bell, (1, 0, -1))) * np.linalg.norm(np.convolve(bell, SOBEL))
-    from_pixels = _pixel_noise(grey, rows, columns) * passed / (sum(SOBEL) * _step_slope(bell))
-    noise = min(contrasts[_SAMPLES // 4] / 0.76, 4 * from_pixels)
-    return float(max(usual, _NOISE_DEVIATIONS * noise))
+    pixel_noise = float(samples[1, _SAMPLES // 2]) / (2 * 0.6745)
+    noise = min(faint / 0.76, 4 * pixel_noise * _blur(sigma_px).noise_share)
+    return max(float(usual), _NOISE_DEVIATIONS * noise)
 
 
-def _bell(sigma_px: float) -> Float64_1D:
-    return cv2.getGaussianKernel(2 * math.ceil(2 * sigma_px) + 1, sigma_px).ravel()
-
-
-def _step_slope(bell: Float64_1D) -> float:
+class _Blur(NamedTuple):
+    bell: Float64_1D
+    step_slope: float
     """The central difference on a blurred step of one grey level."""
-    return float(bell[len(bell) // 2 :][:2].sum())
+    noise_share: float
+    """The deviation of a contrast, for a deviation of 1 in the pixels."""
 
 
-def _pixel_noise(grey: Uint8_2D, rows: Array, columns: Array) -> float:
-    """Its standard deviation, from the median of a difference that is zero on ramps and on upright edges."""
-    above, left = np.maximum(rows - 1, 0), np.maximum(columns - 1, 0)
-    twist = grey[rows, columns].astype(np.int16) - grey[above, columns] - grey[rows, left] + grey[above, left]
-    return float(np.sort(np.abs(twist))[len(twist) // 2]) / (2 * 0.6745)
+@lru_cache(16)
+def _blur(sigma_px: float) -> _Blur:
+    bell = cv2.getGaussianKernel(2 * math.ceil(2 * sigma_px) + 1, sigma_px).ravel()
+    step_slope = float(bell[len(bell) // 2 :][:2].sum())
+    passed = np.linalg.norm(np.convolve(bell, (1, 0, -1))) * np.linalg.norm(np.convolve(bell, SOBEL))
+    return _Blur(bell, step_slope, float(passed) / (sum(SOBEL) * step_slope))
+
+
+@kernel
+def _sample(grey: Uint8_2D, dx: Int16_2D, dy: Int16_2D, samples: Float32_2D) -> None:
+    """The gradient's length, and a difference that shows only noise: it is zero on ramps and on upright edges."""
+    for sample in range(_SAMPLES):
+        y, x = int(_SCATTER[sample, 0] * grey.shape[0]), int(_SCATTER[sample, 1] * grey.shape[1])
+        above, left = max(y - 1, 0), max(x - 1, 0)
+        samples[0, sample] = np.sqrt(np.float32(dx[y, x]) ** 2 + np.float32(dy[y, x]) ** 2)
+        samples[1, sample] = abs(np.float32(grey[y, x]) - grey[above, x] - grey[y, left] + grey[above, left])
 
 
 def link(mask: Uint8_2D, min_length: int = 1) -> Paths:
     """Put each edge pixel in one chain, and drop chains of under `min_length` pixels. A branch starts a new chain."""
     unvisited = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
-    seeds = np.flatnonzero(unvisited != 0)
+    seeds = places_of(unvisited)
     points, starts = np.empty((len(seeds), 2), np.int32), np.zeros(len(seeds) // min_length + 1, np.int32)
     count = _link(unvisited.ravel(), unvisited.shape[1], seeds, min_length, points, starts)
     return Paths(points[: starts[count]], starts[: count + 1])
@@ -127,7 +149,7 @@ def link(mask: Uint8_2D, min_length: int = 1) -> Paths:
 
 @kernel
 def _link(
-    unvisited: Uint8_1D, stride: int, seeds: Int64_1D, min_length: int, points: Int32_2D, starts: Int32_1D
+    unvisited: Uint8_1D, stride: int, seeds: Int32_1D, min_length: int, points: Int32_2D, starts: Int32_1D
 ) -> int:
     count = 0
     for seed in seeds:

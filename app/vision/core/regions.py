@@ -10,6 +10,7 @@ import numpy as np
 from app.vision.core.arrays import Array, Float64_2D, Int32_1D, Int64_1D, Pixels, Uint8_2D
 from app.vision.core.errors import LimitError
 from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.pixel_lists import places_of, repeated
 
 MOST_RUNS = 30_000_000
 
@@ -35,8 +36,8 @@ class Runs(NamedTuple):
             raise LimitError(
                 f"The regions break into over {MOST_RUNS:,} runs of pixels; set `roi`, or blur or shrink the image."
             )
-        starts = np.flatnonzero(begins)
-        return cls(starts.astype(np.int32), flat[starts[:-1]].astype(np.int32), width, height)
+        starts = places_of(begins)
+        return cls(starts, flat.take(starts[:-1]).astype(np.int32), width, height)
 
     @property
     def highest(self) -> int:
@@ -50,14 +51,23 @@ class Runs(NamedTuple):
         return Runs(starts[: count + 1], labels[:count], self.width, self.height)
 
     def painted(self, table: Array | None = None) -> Array:
-        """The image of the labels, or of `table[label]`, which may be a colour."""
-        values = self.labels if table is None else table.take(self.labels, axis=0)
-        lengths = self.starts[1:] - self.starts[:-1]
-        return values.repeat(lengths, axis=0).reshape(self.height, self.width, *values.shape[1:])
+        """The image of the labels, or of `table[label]`, whose values take up to four bytes."""
+        values = self.labels if table is None else table.take(self.labels)
+        return repeated(values, self.starts).reshape(self.height, self.width)
 
     def areas(self) -> Int64_1D:
         """The number of pixels with each label, from 0 to the highest."""
         return _areas(self, self.highest)
+
+    def maxima(self, values: Array) -> Array:
+        """The greatest under each label, from 0 to the highest, of an image of values that are not negative."""
+        maxima = np.zeros(self.highest + 1, values.dtype)
+        np.maximum.at(maxima, self.labels, np.maximum.reduceat(values.ravel(), self.starts[:-1]))
+        return maxima
+
+    def labels_under(self, marks: "Runs") -> Int32_1D:
+        """At the first pixel of each run of `marks` that is not background."""
+        return self.labels[self.starts.searchsorted(marks.starts[:-1][marks.labels > 0], side="right") - 1]
 
     def pieces(self, diagonal: bool = True) -> "Runs":
         """With a label for each connected piece of each region, from 1 in reading order."""

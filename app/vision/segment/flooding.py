@@ -3,12 +3,13 @@
 A minimum's depth is its dynamics (Grimaud, 1992): how far the water rises before it spills into a deeper basin.
 """
 
+import cv2
 import numpy as np
 
-from app.vision.core.arrays import Float32_1D, Int8_2D, Int32_1D, Int32_2D, Uint16_2D
+from app.vision.core.arrays import Float32_1D, Int8_2D, Int32_1D, Int32_2D, Uint16_1D, Uint16_2D
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.regions import Runs, join, root
-from app.vision.segment.adjacency import Graph, flatten, region_graph, single_nodes, touching_pixels
+from app.vision.segment.adjacency import Graph, flatten, region_graph, single_nodes
 
 DRY = 2**16 - 1
 """The height of ground that is never flooded, and so stays background."""
@@ -25,37 +26,37 @@ def flooded(relief: Uint16_2D, markers: Runs) -> Int32_2D:
 
 def basins(relief: Uint16_2D, min_depth: float, min_depth_share: float = 0) -> Runs:
     """Those at least `min_depth` deep, and at least a share of their floor's depth below `DRY`; the rest join them."""
-    labels, floors = _catchments(relief, _downhill(relief))
-    here, there = touching_pixels(labels)
-    passes = np.maximum(relief.take(here), relief.take(there))
-    is_wet = passes < DRY
-    graph = region_graph(labels.take(here[is_wet]), labels.take(there[is_wet]), passes[is_wet])
+    walled = cv2.copyMakeBorder(relief, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(DRY,))
+    labels, floors = _catchments(relief, _downhill(walled))
+    runs = Runs.of(labels)
+    passes = np.empty((3, 3 * np.count_nonzero(runs.labels)), np.int32)
+    first, second, heights = passes[:, : _list_passes(runs, relief.ravel(), passes)]
+    graph = region_graph(first, second, heights.astype(np.uint16))
     parents = single_nodes(len(floors))
     _merge_shallow(graph, parents, floors, float(min_depth), float(min_depth_share))
     flatten(parents)
-    return Runs.of(labels).relabelled(parents)
+    return runs.relabelled(parents)
 
 
 @kernel
-def _downhill(relief: Uint16_2D) -> Int8_2D:
-    """The way that rain runs off each pixel: the steepest, and on the flat towards the top left."""
-    height, width = relief.shape
-    ways = np.full((height, width), _NOWHERE, np.int8)
-    steepest = np.empty(width, np.float32)
-    for y in range(height):
-        steepest.fill(0)
-        for way in range(9):
-            down, right = way // 3 - 1, way % 3 - 1
-            if way != _NOWHERE and 0 <= y + down < height:
-                tilt, per_px = np.float32(0.01 * (way < _NOWHERE)), np.float32((down * down + right * right) ** -0.5)
-                first, last = max(0, -right), width - max(0, right)
-                here, there = relief[y, first:last], relief[y + down, first + right : last + right]
-                best, best_ways = steepest[first:last], ways[y, first:last]
-                for x in range(len(here)):
-                    slope = (np.float32(here[x]) - np.float32(there[x]) + tilt) * per_px
-                    best_ways[x] = np.int8(way) if slope > best[x] else best_ways[x]
-                    best[x] = max(slope, best[x])
+def _downhill(walled: Uint16_2D) -> Int8_2D:
+    """The way that rain runs off each pixel within the wall: the steepest, and on the flat towards the top left."""
+    ways = np.empty((walled.shape[0] - 2, walled.shape[1] - 2), np.int8)
+    for y in range(len(ways)):
+        above, row, below, own = walled[y], walled[y + 1], walled[y + 2], ways[y]
+        for x in range(len(own)):
+            here = row[x + 1]
+            upper = max(_rank(here, above[x], 0), _rank(here, above[x + 1], 1), _rank(here, above[x + 2], 2))
+            level = max(_rank(here, row[x], 3), _rank(here, here, _NOWHERE), _rank(here, row[x + 2], 5))
+            lower = max(_rank(here, below[x], 6), _rank(here, below[x + 1], 7), _rank(here, below[x + 2], 8))
+            own[x] = 15 - (max(upper, level, lower) & 15)
     return ways
+
+
+@borrowing
+def _rank(here: int, there: int, way: int) -> np.int32:
+    """The slope that way, above four bits that name the way and break ties. A diagonal is 17/12 of a side."""
+    return np.int32((np.int32(here) - np.int32(there)) * (17 if way % 2 else 12) * 16 + 15 - way)
 
 
 @kernel
@@ -78,6 +79,33 @@ def _catchments(relief: Uint16_2D, way_image: Int8_2D) -> tuple[Int32_2D, Float3
             labels[pixel] = labels[end]
             pixel += steps[ways[pixel]]
     return labels.reshape(relief.shape), np.array(floors)
+
+
+@kernel
+def _list_passes(runs: Runs, heights: Uint16_1D, passes: Int32_2D) -> int:
+    """A column for each two runs of unlike basins that share a side: their labels, and the lowest way between them."""
+    starts, labels, width, _ = runs
+    count = above = 0
+    for run in range(len(labels)):
+        if not labels[run]:
+            continue
+        start, end = starts[run], starts[run + 1]
+        if labels[run - 1] and np.uint32(start) % np.uint32(width):
+            passes[0, count], passes[1, count] = labels[run - 1], labels[run]
+            passes[2, count] = max(heights[start - 1], heights[start])
+            count += 1
+        while starts[above + 1] <= start - width:
+            above += 1
+        other = above
+        while starts[other] < end - width:
+            if labels[other] and labels[other] != labels[run]:
+                lowest = np.uint16(DRY)
+                for pixel in range(max(starts[other], start - width), min(starts[other + 1], end - width)):
+                    lowest = min(lowest, max(heights[np.uint64(pixel)], heights[np.uint64(pixel + width)]))
+                passes[0, count], passes[1, count], passes[2, count] = labels[other], labels[run], lowest
+                count += 1
+            other += 1
+    return count
 
 
 @kernel

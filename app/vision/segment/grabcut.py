@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Float32_1D, Int64_1D, Pixels, Uint8_2D, Uint8_3D
+from app.vision.core.arrays import Int32_1D, Int64_1D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.errors import InputError
 from app.vision.core.geometry import Box
@@ -117,13 +117,16 @@ def _iterate(rgb: Uint8_3D, known: _Known, options: GrabcutOptions) -> tuple[Uin
         background = np.concatenate([background, frame])  # too little lies outside the box, so the frame stands in
     mixtures = first_mixtures(rgb[known.inside != 0], colours[free], background, options.seed)
     smoothness = options.smoothness * _SMALL_SMOOTHNESS_SHARE
-    chosen = known.outside ^ 1
+    chosen, pulls = known.outside ^ 1, np.zeros(len(free), np.int32)
+    network = _network(rgb, chosen, free, smoothness)
     for _ in range(options.iterations):
         check_deadline()
-        before = chosen.copy()
-        _cut(rgb, free, mixtures, smoothness, chosen)
+        before, old_pulls, pulls = chosen.copy(), pulls, _pulls(rgb, free, mixtures)
+        network.supplies[:] += pulls - old_pulls  # the flow so far still holds (Kohli and Torr, 2005)
+        chosen.put(free, source_side(network))
         if not chosen.any():  # a faint object is not worth the price of its border
-            smoothness /= 4
+            smoothness, pulls = smoothness / 4, np.zeros_like(pulls)
+            network = _network(rgb, chosen, free, smoothness)
         elif np.array_equal(before, chosen):
             break
         else:
@@ -136,20 +139,24 @@ def _without_crumbs(pieces: Runs, inside: Uint8_2D) -> Runs:
     """Pieces that are tiny beside the largest go, unless a stroke is on them."""
     areas = pieces.areas()
     is_kept = areas >= _CRUMB_SHARE * areas[1:].max(initial=0)
-    strokes = Runs.of(inside)
-    marked = strokes.starts[:-1][strokes.labels > 0]
-    is_kept[pieces.labels[np.searchsorted(pieces.starts, marked, side="right") - 1]] = True
+    is_kept[pieces.labels_under(Runs.of(inside))] = True
     return pieces.relabelled(np.arange(len(areas)) * is_kept).largest_first()
 
 
 def _cut(rgb: Uint8_3D, free: Int64_1D, mixtures: Mixtures, smoothness: float, chosen: Uint8_2D) -> None:
     """Decide the `free` pixels of `chosen`, given the rest."""
+    network = _network(rgb, chosen, free, smoothness)
+    network.supplies[:] += _pulls(rgb, free, mixtures)
+    chosen.put(free, source_side(network))
+
+
+def _pulls(rgb: Uint8_3D, free: Int64_1D, mixtures: Mixtures) -> Int32_1D:
     pulls = mixtures.pulls(rgb.reshape(-1, 3).take(free, axis=0)).clip(-_STRONGEST_PULL, _STRONGEST_PULL)
-    chosen.put(free, source_side(_network(rgb, chosen, free, pulls, smoothness)))
+    return np.asarray(pulls * _STEPS_PER_COST, np.int32)
 
 
 @kernel
-def _network(rgb: Uint8_3D, chosen: Uint8_2D, free: Int64_1D, pulls: Float32_1D, smoothness: float) -> Network:
+def _network(rgb: Uint8_3D, chosen: Uint8_2D, free: Int64_1D, smoothness: float) -> Network:
     """A node for each free pixel. Its link to a pixel that is already decided pulls it to that side."""
     height, width = chosen.shape
     total, samples = np.float32(1), 1
@@ -160,11 +167,10 @@ def _network(rgb: Uint8_3D, chosen: Uint8_2D, free: Int64_1D, pulls: Float32_1D,
     beta = np.float32(samples / (2 * total))
 
     neighbours, capacities = np.full((len(free), 8), -1, np.int32), np.zeros((len(free), 8), np.int32)
-    supplies = np.empty(len(free), np.int32)
+    supplies = np.zeros(len(free), np.int32)
     cursors = np.zeros(8, np.int64)  # `free` is sorted, so the search for each way's neighbour only moves on
     for node in range(len(free)):
         y, x = divmod(free[node], width)
-        supplies[node] = pulls[node] * _STEPS_PER_COST
         for way in range(8):
             near_x, near_y = x + _WAYS[way, 0], y + _WAYS[way, 1]
             if neighbours[node, way] >= 0 or not (0 <= near_x < width and 0 <= near_y < height):

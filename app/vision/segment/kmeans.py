@@ -7,21 +7,21 @@ import cv2
 import numpy as np
 from pydantic import Field, computed_field
 
-from app.vision.core.arrays import Array, Float32_2D, Pixels, Uint8_1D, Uint8_2D, Uint8_3D
+from app.vision.core.arrays import Array, Float64_2D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import spread
 from app.vision.core.images import as_rgb
 from app.vision.core.kernel import kernel
 from app.vision.core.options import Seed
 from app.vision.core.records import Record
 from app.vision.core.regions import Runs
-from app.vision.learn.kmeans import kmeans
+from app.vision.segment.palette import fit_palette, label_pixels
 from app.vision.segment.result import Segmentation, SegmentOptions
 
 _SAMPLE_PX = 16_000
 _LEAST_CELLS_PER_CLUSTER = 48
-_RESTARTS = 2
-_BAND_PX = 1 << 16
-_BLOCK_PX = 512
+_RESTARTS, _ITERATIONS = 3, 30
+_BAND_PX = 1 << 19
+_SLOTS, _SCRAMBLE = 1 << 15, 0x9E3779B1  # of a hash table, twice the size of the sample
 
 
 class KmeansOptions(SegmentOptions):
@@ -78,16 +78,15 @@ def segment_kmeans(image: Pixels, options: KmeansOptions) -> Quantised:
     pixels = as_rgb(image).reshape(1, -1, 3)
     count = pixels.shape[1]
     rng = np.random.default_rng(options.seed)
-    sample = pixels.take(np.sort(rng.integers(count, size=_SAMPLE_PX)), axis=1) if count > _SAMPLE_PX else pixels
+    sample = pixels.take(rng.integers(count, size=_SAMPLE_PX), axis=1) if count > _SAMPLE_PX else pixels
     colours, weights = _histogram(convert(sample)[0], _LEAST_CELLS_PER_CLUSTER * options.clusters)
-    trials = [kmeans(colours * steps, options.clusters, seed, weights) for seed in rng.integers(2**32, size=_RESTARTS)]
+    trials = [fit_palette(colours * steps, weights, options.clusters, _ITERATIONS, rng) for _ in range(_RESTARTS)]
     centres = min(trials, key=lambda trial: trial.distortion).centres
-
-    planes = np.column_stack([centres * steps, np.square(centres).sum(axis=1) / 2]).astype(np.float32)
     labels = np.empty(count, np.uint8)
 
     def assign(start: int) -> None:
-        _nearest_colour(convert(pixels[:, start : start + _BAND_PX])[0], planes, labels[start : start + _BAND_PX])
+        band = slice(start, start + _BAND_PX)
+        label_pixels(convert(pixels[:, band])[0], np.array(steps, np.float32), centres, labels[band])
 
     spread(assign, range(0, count, _BAND_PX))
     runs = Runs.of(labels.reshape(image.shape[:2]))
@@ -96,29 +95,27 @@ def segment_kmeans(image: Pixels, options: KmeansOptions) -> Quantised:
 
 def _histogram(colours: Uint8_2D, least_cells: int) -> tuple[Array, Array]:
     """The mean colour and the count of each occupied cell, of the coarsest grid that has enough of them."""
-    packed = colours.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     for kept_bits in (0xF8F8F8, 0xFCFCFC, 0xFFFFFF):
-        _, cell, counts = np.unique(packed & kept_bits, return_inverse=True, return_counts=True)
-        if len(counts) >= least_cells:
+        cells = np.zeros((len(colours), 4))
+        cells = cells[: _sum_cells(colours, kept_bits, cells)]
+        if len(cells) >= least_cells:
             break
-    return np.column_stack([np.bincount(cell, channel) / counts for channel in colours.T]), counts
+    return cells[:, :3] / cells[:, 3:], cells[:, 3]
 
 
 @kernel
-def _nearest_colour(pixels: Uint8_2D, planes: Float32_2D, labels: Uint8_1D) -> None:
-    """`learn.kmeans.nearest` for three bytes. A row of `planes` is a centre and half its squared length."""
-    block = np.empty((3, _BLOCK_PX), np.float32)
-    least, nearest = np.empty(_BLOCK_PX, np.float32), np.empty(_BLOCK_PX, np.int32)
-    for start in range(0, len(labels), _BLOCK_PX):
-        source, target = pixels[start : start + _BLOCK_PX].ravel(), labels[start : start + _BLOCK_PX]
-        for at in range(len(target)):
-            block[0, at], block[1, at], block[2, at] = source[3 * at], source[3 * at + 1], source[3 * at + 2]
-            least[at] = np.inf
-        for centre in range(len(planes)):
-            first, second, third, half_norm = planes[centre, 0], planes[centre, 1], planes[centre, 2], planes[centre, 3]
-            for at in range(len(target)):
-                cost = half_norm - first * block[0, at] - second * block[1, at] - third * block[2, at]
-                nearest[at] = np.int32(centre) if cost < least[at] else nearest[at]
-                least[at] = min(cost, least[at])
-        for at in range(len(target)):
-            target[at] = nearest[at]
+def _sum_cells(colours: Uint8_2D, kept_bits: int, cells: Float64_2D) -> int:
+    """A row of three sums and a count for each occupied cell, which a hash table finds. Gives their number."""
+    keys, rows, count = np.full(_SLOTS, -1, np.int32), np.empty(_SLOTS, np.int32), 0
+    for pixel in range(len(colours)):
+        key = (np.int64(colours[pixel, 0]) * 65536 + colours[pixel, 1] * 256 + colours[pixel, 2]) & kept_bits
+        slot = (key * _SCRAMBLE >> 16) % _SLOTS
+        while keys[slot] != key and keys[slot] >= 0:
+            slot = (slot + 1) % _SLOTS
+        if keys[slot] < 0:
+            keys[slot], rows[slot] = key, count
+            count += 1
+        for channel in range(3):
+            cells[rows[slot], channel] += colours[pixel, channel]
+        cells[rows[slot], 3] += 1
+    return count

@@ -4,13 +4,13 @@ That is what lets one set of defaults suit a thumbnail and a photo.
 """
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Array, Int32_1D, Int32_2D, Pixels, Uint8_3D
+from app.vision.core.arrays import Array, Int32_2D, Pixels, Uint8_3D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.images import as_rgb, resized
 from app.vision.core.kernel import borrowing, kernel
@@ -25,7 +25,7 @@ MinArea = Annotated[
     Field(ge=1, le=10**9, description="Regions of fewer pixels join a neighbour. The default suits the image's size."),
 ]
 
-_NOISE = 48
+_NOISE = np.float32(48)
 """A squared colour distance that tells nothing, so that nearness decides."""
 
 
@@ -71,13 +71,14 @@ def without_specks(runs: Runs, min_area_px: float) -> Runs:
 
 
 @borrowing
-def _span(cell: int, cells: int, step: float) -> tuple[int, int]:
+def _span(cell: int, cells: int, step: float) -> tuple[Any, Any]:
     """The fine pixels whose centres lie between those of coarse pixels `cell` and `cell + 1`."""
-    return max(0, math.ceil((cell + 0.5) * step - 0.5)), math.ceil(min(cell + 1.5, cells) * step - 0.5)
+    first, last = max(0, math.ceil((cell + 0.5) * step - 0.5)), math.ceil(min(cell + 1.5, cells) * step - 0.5)
+    return np.uint32(first), np.uint32(last)
 
 
 @borrowing
-def squared_distance(first: Array, y: int, x: int, second: Array, other_y: int, other_x: int) -> np.float32:
+def squared_distance(first: Array, y: Any, x: Any, second: Array, other_y: Any, other_x: Any) -> np.float32:
     """Between the colours of two pixels."""
     total = np.float32(0)
     for channel in range(3):
@@ -87,38 +88,38 @@ def squared_distance(first: Array, y: int, x: int, second: Array, other_y: int, 
 
 
 @borrowing
-def _winner(candidates: Int32_1D, votes: Array) -> int:
-    best, most = 0, -1.0
-    for candidate in range(4):
-        total = 0.0
-        for voter in range(4):
-            total += votes[voter] * (candidates[voter] == candidates[candidate])
-        if total > most:
-            best, most = candidates[candidate], total
-    return best
+def _winner(labels: tuple[int, int, int, int], votes: tuple[Any, Any, Any, Any]) -> int:
+    """The label that has most votes in all."""
+    first, second, third, fourth = labels
+    for_first = votes[0] + votes[1] * (second == first) + votes[2] * (third == first) + votes[3] * (fourth == first)
+    for_second = votes[1] + votes[2] * (third == second) + votes[3] * (fourth == second)
+    for_third = votes[2] + votes[3] * (fourth == third)
+    upper, lower = first if for_first >= for_second else second, third if for_third >= votes[3] else fourth
+    return upper if max(for_first, for_second) >= max(for_third, votes[3]) else lower
 
 
 @kernel
 def _settle_borders(labels: Int32_2D, coarse: Uint8_3D, fine_labels: Int32_2D, fine: Uint8_3D) -> None:
     """Joint bilateral upsampling (Kopf et al. 2007), only where the four coarse pixels round a fine one disagree."""
     rows, columns = labels.shape
-    step_y, step_x = fine.shape[0] / rows, fine.shape[1] / columns
-    candidates, votes = np.empty(4, np.int32), np.empty(4, np.float64)
+    step_y, step_x, one = fine.shape[0] / rows, fine.shape[1] / columns, np.float32(1)
     for row in range(-1, rows):
-        top, bottom = max(row, 0), min(row + 1, rows - 1)
+        top, bottom = np.uint32(max(row, 0)), np.uint32(min(row + 1, rows - 1))
         first_y, last_y = _span(row, rows, step_y)
         for column in range(-1, columns):
-            left, right = max(column, 0), min(column + 1, columns - 1)
-            if labels[top, left] == labels[top, right] == labels[bottom, left] == labels[bottom, right]:
+            left, right = np.uint32(max(column, 0)), np.uint32(min(column + 1, columns - 1))
+            corners = labels[top, left], labels[top, right], labels[bottom, left], labels[bottom, right]
+            if (corners[0] == corners[1]) & (corners[1] == corners[2]) & (corners[2] == corners[3]):
                 continue
             first_x, last_x = _span(column, columns, step_x)
             for y in range(first_y, last_y):
-                down = (y + 0.5) / step_y - 0.5 - row
+                down = np.float32((y + 0.5) / step_y - 0.5 - row)
                 for x in range(first_x, last_x):
-                    across = (x + 0.5) / step_x - 0.5 - column
-                    for corner in range(4):
-                        corner_y, corner_x = bottom if corner & 2 else top, right if corner & 1 else left
-                        nearness = (down if corner & 2 else 1 - down) * (across if corner & 1 else 1 - across)
-                        candidates[corner] = labels[corner_y, corner_x]
-                        votes[corner] = nearness / (_NOISE + squared_distance(fine, y, x, coarse, corner_y, corner_x))
-                    fine_labels[y, x] = _winner(candidates, votes)
+                    across = np.float32((x + 0.5) / step_x - 0.5 - column)
+                    votes = (
+                        (one - down) * (one - across) / (_NOISE + squared_distance(fine, y, x, coarse, top, left)),
+                        (one - down) * across / (_NOISE + squared_distance(fine, y, x, coarse, top, right)),
+                        down * (one - across) / (_NOISE + squared_distance(fine, y, x, coarse, bottom, left)),
+                        down * across / (_NOISE + squared_distance(fine, y, x, coarse, bottom, right)),
+                    )
+                    fine_labels[y, x] = _winner(corners, votes)

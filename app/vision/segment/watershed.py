@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Pixels, Uint8_2D, Uint8_3D, Uint16_2D
+from app.vision.core.arrays import Pixels, Uint8_3D, Uint16_2D
+from app.vision.core.distances import STEPS_PER_PX, distances
 from app.vision.core.errors import InputError
 from app.vision.core.images import Cutout
 from app.vision.core.regions import Runs, holes_filled
@@ -16,7 +17,6 @@ from app.vision.segment.result import Segmentation
 from app.vision.segment.scale import Scales, WorkingMegapixels, without_specks
 from app.vision.segment.threshold import ThresholdOptions
 
-_STEPS_PER_PX = 4
 _LEAST_NECK_DEPTH_PX = 1.2  # the pixel grid alone leaves shallower dents
 _FLAW_SHARE = 0.02  # of the squared radius; the gap amid three touching discs is 0.16
 _SPECK_PX, _SPECK_SHARE = 10, 5e-5
@@ -47,12 +47,11 @@ def segment_watershed(image: Pixels, markers: Cutout | None, options: WatershedO
     if options.relief == "gradient" or (options.relief == "auto" and seeds):
         runs = _along_edges(image, seeds, min_area_px, options)
     else:
-        relief = _distance_relief(find_foreground(image, options).mask, options.max_hole_area)
-        least_depth = _LEAST_NECK_DEPTH_PX * _STEPS_PER_PX
+        relief = _distance_relief(Runs.of(find_foreground(image, options).mask), options.max_hole_area)
+        least_depth = _LEAST_NECK_DEPTH_PX * STEPS_PER_PX
         runs = Runs.of(flooded(relief, seeds)) if seeds else basins(relief, least_depth, 1 - options.neck)
         if not (options.min_area or seeds):
-            radius_px = (DRY - int(relief.min())) / _STEPS_PER_PX
-            min_area_px = max(_SPECK_PX, min(_FLAW_SHARE * radius_px**2, _SPECK_SHARE * relief.size))
+            min_area_px = max(_SPECK_PX, min(_FLAW_SHARE * _radius_px(relief) ** 2, _SPECK_SHARE * relief.size))
     return Segmentation.of(runs.largest_first(min_area_px, options.max_area), image, options, is_scattered=bool(seeds))
 
 
@@ -62,22 +61,22 @@ def _labelled(markers: Cutout) -> Runs:
     strokes = Runs.of(shades > 0).pieces()
     if not strokes.labels.any():
         raise InputError("`markers` is empty; paint a spot in each region, on black or on a transparent layer.")
-    brightest = np.zeros(strokes.highest + 1, np.uint8)
-    np.maximum.at(brightest, strokes.labels, np.maximum.reduceat(shades.ravel(), strokes.starts[:-1]))
+    brightest = strokes.maxima(shades)
     return strokes.relabelled(brightest) if np.ptp(brightest[1:]) else strokes
 
 
-def _distance_relief(mask: Uint8_2D, max_hole_area_px: float | None) -> Uint16_2D:
+def _distance_relief(mask: Runs, max_hole_area_px: float | None) -> Uint16_2D:
     """Deepest in the middle of each object. A pinhole would shatter its object, so flaws are filled first."""
-    distances = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_5)
-    if max_hole_area_px is None:
-        max_hole_area_px = _FLAW_SHARE * float(distances.max()) ** 2
-    runs = Runs.of(mask)
-    filled = holes_filled(runs, max_hole_area_px)
-    if len(filled.labels) < len(runs.labels):
-        cv2.distanceTransform(filled.painted(np.arange(2, dtype=np.uint8)), cv2.DIST_L2, cv2.DIST_MASK_5, distances)
-    np.minimum(distances, DRY // _STEPS_PER_PX, out=distances)  # with no background, they are infinite
-    return cv2.addWeighted(distances, -_STEPS_PER_PX, distances, 0, DRY, dtype=cv2.CV_16U)
+    if max_hole_area_px is not None:
+        return ~distances(holes_filled(mask, max_hole_area_px), framed=False)
+    relief = ~distances(mask, framed=False)
+    filled = holes_filled(mask, _FLAW_SHARE * _radius_px(relief) ** 2)
+    return ~distances(filled, framed=False) if len(filled.labels) < len(mask.labels) else relief
+
+
+def _radius_px(relief: Uint16_2D) -> float:
+    """Of the largest object."""
+    return (DRY - int(relief.min())) / STEPS_PER_PX
 
 
 def _along_edges(image: Pixels, seeds: Runs | None, min_area_px: float, options: WatershedOptions) -> Runs:

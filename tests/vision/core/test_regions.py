@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 from skimage.measure import label, regionprops
 
-from app.vision.core.distances import MARGIN_PX, STEPS_PER_PX, distances
+from app.vision.core.distances import STEPS_PER_PX, distances
 from app.vision.core.errors import LimitError
 from app.vision.core.outlines import MOST_CORNERS, outlines
 from app.vision.core.regions import Runs, extents, holes_filled, mean_colours
@@ -35,9 +35,9 @@ def test_outlines_turn_where_opencvs_do(labels):
 def test_distances_are_nearly_euclids(labels, framed):
     mask = np.kron(labels > 0, np.ones((5, 7), bool))
     mask[0, 0] = False
-    truth = ndimage.distance_transform_edt(np.pad(mask, MARGIN_PX, constant_values=not framed))
+    truth = ndimage.distance_transform_edt(np.pad(mask, 1, constant_values=not framed))[1:-1, 1:-1]
     found = distances(Runs.of(mask), framed) / STEPS_PER_PX
-    assert np.allclose(found, truth * np.pad(mask, MARGIN_PX), rtol=0.021)
+    assert np.allclose(found, truth, rtol=0.021)
 
 
 @given(label_images, st.booleans())

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Array, Uint16_1D, Uint16_2D
-from app.vision.core.distances import MARGIN_PX, STEPS_PER_PX, distances
-from app.vision.core.kernel import kernel
-from app.vision.core.regions import Runs, extents
+from app.vision.core.arrays import Array
+from app.vision.core.distances import STEPS_PER_PX, distances
+from app.vision.core.regions import extents
 from app.vision.describe.shapes.borders import Borders
 from app.vision.describe.shapes.moments import axes, central_moments, hu_moments, normalised_moments
 from app.vision.describe.shapes.silhouettes import Silhouettes
@@ -33,7 +32,7 @@ def measure(found: Silhouettes) -> Measures:
     period_deg = np.where(length - width < 1, 90, 180)  # a square has no longer side to go by
     angle_deg = (90 * (down > across) - clockwise_deg).round(4)
     major, minor, orientation_deg = axes(central, found.areas)
-    thickness = 2 / STEPS_PER_PX * _peaks(found.runs, distances(found.runs, framed=True), found.total)
+    thickness = 2 / STEPS_PER_PX * found.runs.maxima(distances(found.runs, framed=True))[1:]
     by_name = {
         "area": found.areas,
         "perimeter": perimeter,
@@ -65,18 +64,3 @@ def _holes(found: Silhouettes) -> tuple[Array, Array]:
     owners = found.runs.labels[gaps.first_runs - 1] * (gaps.frame_lengths == 0)
     counts, areas = (np.bincount(owners, weights, found.total + 1)[1:] for weights in (None, gaps.areas))
     return counts, areas.astype(np.int64)
-
-
-@kernel
-def _peaks(runs: Runs, steps: Uint16_2D, count: int) -> Uint16_1D:
-    """Of each region's distances: the radius of the disc that erodes it away."""
-    peaks = np.zeros(count + 1, np.uint16)
-    for run in range(len(runs.labels)):
-        label = runs.labels[run]
-        if label:
-            y, x = divmod(runs.starts[run], runs.width)
-            own, peak = steps[y + MARGIN_PX, x + MARGIN_PX :], peaks[label]
-            for along in range(runs.starts[run + 1] - runs.starts[run]):
-                peak = max(peak, own[along])
-            peaks[label] = peak
-    return peaks[1:]
