@@ -1,28 +1,43 @@
 """Huffman's code ("A method for the construction of minimum-redundancy codes", 1952)."""
 
-import heapq
 from collections.abc import Sequence
 
+import numpy as np
 
-def huffman_code(counts: Sequence[int]) -> dict[int, str]:
+from app.vision.core.arrays import Array, Int64_1D
+from app.vision.core.kernel import kernel
+
+
+def huffman_code(counts: Sequence[int] | Array) -> dict[int, str]:
     """A code word for each symbol that occurs, in canonical form: words of one length count up by symbol."""
-    trees = [(count, symbol) for symbol, count in enumerate(counts) if count]
-    symbols = [symbol for _, symbol in trees]
-    heapq.heapify(trees)
-    joins: list[tuple[int, int, int]] = []
-    while len(trees) > 1:
-        (count, rarest), (other_count, other) = heapq.heappop(trees), trees[0]
-        parent = len(counts) + len(joins)
-        heapq.heapreplace(trees, (count + other_count, parent))
-        joins.append((parent, rarest, other))
+    symbols = np.flatnonzero(counts)
+    weights = np.asarray(counts, np.int64)[symbols]
+    rarest_first, lengths = weights.argsort(kind="stable"), np.empty_like(weights)
+    lengths[rarest_first] = _depths(weights[rarest_first])
 
-    depths = {trees[0][1]: 0 if joins else 1}  # a lone symbol still takes a bit
-    for parent, left, right in reversed(joins):
-        depths[left] = depths[right] = depths[parent] + 1
+    # Read as a binary fraction, a word is the sum of 2 ** -length over the words before it.
+    order, longest = lengths.argsort(kind="stable"), lengths.max()
+    shares, words = 1 << (longest - lengths[order]), np.empty_like(weights)
+    words[order] = (shares.cumsum() - shares) // shares
+    marked = (words | 1 << lengths).tolist()  # the mark keeps the leading zeros
+    return {symbol: bin(word)[3:] for symbol, word in zip(symbols.tolist(), marked, strict=True)}
 
-    code, word, length = {}, 0, 0
-    for symbol in sorted(symbols, key=depths.__getitem__):
-        word, length = word << (depths[symbol] - length), depths[symbol]
-        code[symbol] = f"{word:0{length}b}"
-        word += 1
-    return dict(sorted(code.items()))
+
+@kernel
+def _depths(weights: Int64_1D) -> Int64_1D:
+    """Of leaves that are sorted by weight. Joined trees come out sorted too, so two queues stand for a heap."""
+    leaves = len(weights)
+    joined, parents = np.zeros(leaves, np.int64), np.zeros(2 * leaves, np.int64)
+    leaf = tree = 0
+    for parent in range(leaves - 1):
+        for _child in range(2):
+            if leaf < leaves and (tree == parent or weights[leaf] <= joined[tree]):
+                parents[leaf], weight, leaf = leaves + parent, weights[leaf], leaf + 1
+            else:
+                parents[leaves + tree], weight, tree = leaves + parent, joined[tree], tree + 1
+            joined[parent] += weight
+    depths = np.zeros(2 * leaves, np.int64)
+    depths[0] = 1  # a lone symbol still takes a bit
+    for node in range(2 * leaves - 3, -1, -1):
+        depths[node] = depths[parents[node]] + 1
+    return depths[:leaves]

@@ -1,6 +1,6 @@
 """Histograms, contrast and information content."""
 
-from functools import cache
+from functools import cache, reduce
 
 import cv2
 import numpy as np
@@ -76,7 +76,7 @@ class Statistics(Record):
 
 def describe_statistics(image: Pixels, options: StatisticsOptions) -> Statistics:
     """Measure histograms, contrast, entropy and the Huffman code of the grey levels."""
-    tallies = np.sum(spread(lambda band: _tally(image, *band), bands(image)), axis=0)
+    tallies = reduce(np.add, spread(lambda band: _tally(image, *band), bands(image)))
     counts, orientations, steps = tallies[:-1], tallies[-1, :_ORIENTATIONS], int(tallies[-1, -1])
     height, width = image.shape[:2]
     shares = counts[0] / (height * width)
@@ -84,7 +84,7 @@ def describe_statistics(image: Pixels, options: StatisticsOptions) -> Statistics
     darkest, lightest = int(present[0]), int(present[-1])
     mean = shares @ _LEVELS
     deviation = np.sqrt(shares @ (_LEVELS - mean) ** 2)
-    code = huffman_code(counts[0].tolist())
+    code = huffman_code(counts[0])
     binned = np.add.reduceat(counts, -(-256 * np.arange(options.bins) // options.bins), axis=1)
     return Statistics(
         mean=mean,

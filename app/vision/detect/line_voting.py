@@ -15,7 +15,8 @@ from app.vision.core.kernel import borrowing, kernel
 
 DIRECTION_ERROR_DEG = 4
 
-_COS, _SIN = (wave(np.radians(np.arange(180))).astype(np.float32) for wave in (np.cos, np.sin))
+_ROWS = np.arange(720, dtype=np.uint32) % 180  # for each angle in degrees from -360
+_COS, _SIN = (wave(np.radians(_ROWS)).astype(np.float32) for wave in (np.cos, np.sin))
 _REACH_PX = 1.0
 _LEAST_COSINE = math.cos(math.radians(22.5))
 _MOST_BEND = math.radians(9)  # any more, and it is a chord of a curve
@@ -65,14 +66,15 @@ def _vote(
     for row in range(len(rows)):
         x, y = np.float32(rows[row, 0] - middle_x), np.float32(rows[row, 1] - middle_y)
         for turn in range(-spread, min(spread + 1, 180 - spread)):
-            angle = np.uint32(directions[row] + turn + 360) % np.uint32(180)
-            votes[angle, np.uint32(x * _COS[angle] + y * _SIN[angle] + zero)] += 1
+            angle = np.uint32(directions[row] + turn + 360)
+            votes[_ROWS[angle], np.uint32(x * _COS[angle] + y * _SIN[angle] + zero)] += 1
     for row in range(len(rows)):
         x, y = np.float32(rows[row, 0] - middle_x), np.float32(rows[row, 1] - middle_y)
         best = 0
         for turn in range(-DIRECTION_ERROR_DEG, DIRECTION_ERROR_DEG + 1):
-            angle = np.uint32(directions[row] + turn + 360) % np.uint32(180)
-            best = max(best, votes[angle, np.uint32(x * _COS[angle] + y * _SIN[angle] + zero)] * 256 + np.int64(angle))
+            angle = np.uint32(directions[row] + turn + 360)
+            backing = votes[_ROWS[angle], np.uint32(x * _COS[angle] + y * _SIN[angle] + zero)]
+            best = max(best, backing * 256 + np.int64(_ROWS[angle]))
         backed[row, 0], backed[row, 1] = best // 256, best % 256
 
 

@@ -36,8 +36,11 @@ class _Pass(Step):
 
     def below(self, cutoff: float, squared_frequencies: Float32_2D) -> Float32_2D:
         """1 / (1 + (frequency / cutoff) ^ (2 order)), but for a cap that keeps it within a float's range."""
-        ratios = np.clip(squared_frequencies / cutoff**2, 1e-12 ** (1 / self.order), 1e12 ** (1 / self.order))
-        return np.asarray(1 / (1 + cv2.pow(ratios, self.order)))
+        gains = squared_frequencies / cutoff**2
+        gains.clip(1e-12 ** (1 / self.order), 1e12 ** (1 / self.order), out=gains)
+        cv2.pow(gains, self.order, gains)
+        gains += 1
+        return np.divide(1, gains, out=gains)
 
     def apply(self, image: Pixels, sources: Sources) -> Pixels:
         from scipy import fft  # slow to import, but unlike OpenCV's it is fast at any size
