@@ -14,7 +14,7 @@ STEPS = json.dumps([{"op": "gaussian", "sigma": 2}, "gamma", {"op": "close", "si
 
 def run(bench):
     photos = {name: {"image": jpeg(scene(*size))} for name, size in SIZES.items()}
-    for name in ("640×480", "12 MP"):
+    for name in ("200×150", "640×480", "12 MP"):
         bench.race(f"filter, three steps, {name}", "filter", [photos[name] | {"steps": STEPS}], three_steps, agreement)
         bench.race(f"describe/statistics, {name}", "describe/statistics", [photos[name]], statistics)
         request = photos[name] | {"output": "amplitude"}

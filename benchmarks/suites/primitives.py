@@ -12,14 +12,20 @@ PLACES = np.array([(x, y) for x in (90, 240, 400, 550) for y in (90, 240, 390)],
 
 
 def run(bench):
-    photos = {name: {"image": jpeg(scene(*SIZES[name]))} for name in ("640×480", "12 MP")}
-    for name in photos:
-        bench.race(f"detect/edges, mask, {name}", "detect/edges", [photos[name] | {"output": "mask"}], edge_mask)
-        bench.race(f"detect/lines, {name}", "detect/lines", [photos[name]], lines, _unscored)
-        bench.race(f"detect/corners, {name}", "detect/corners", [photos[name]], corners, _unscored)
-    bench.race("detect/edges, chains, 640×480", "detect/edges", [photos["640×480"]], chains, _unscored)
-    bench.race("detect/blobs, 640×480", "detect/blobs", [photos["640×480"]], blobs)
-    bench.race("detect/circles, 640×480", "detect/circles", [photos["640×480"]], circles)
+    photos = {name: {"image": jpeg(scene(*SIZES[name]))} for name in ("200×150", "640×480", "12 MP")}
+    photos |= {name: {"image": jpeg(image)} for name, image in hard_scenes().items()}
+    for name, photo in photos.items():
+        if name in SIZES:
+            bench.race(f"detect/edges, mask, {name}", "detect/edges", [photo | {"output": "mask"}], edge_mask)
+            bench.race(f"detect/corners, {name}", "detect/corners", [photo], corners, _unscored)
+        bench.race(f"detect/lines, {name}", "detect/lines", [photo], lines, _unscored)
+        if name != "12 MP":
+            bench.race(f"detect/edges, chains, {name}", "detect/edges", [photo], chains, _unscored)
+    for name in ("200×150", "640×480"):
+        bench.race(f"detect/blobs, {name}", "detect/blobs", [photos[name]], blobs)
+        bench.race(f"detect/circles, {name}", "detect/circles", [photos[name]], circles)
+    request = photos["640×480"] | {"output": "overlay"}
+    bench.race("detect/lines, overlay, 640×480", "detect/lines", [request], drawn_lines)
 
     for route, kind, peer in (("circles", "discs", circles), ("lines", "bars", lines), ("corners", "shapes", corners)):
         image, truth = drawing(kind, 3)
@@ -33,6 +39,19 @@ def run(bench):
         image, _ = drawing("shapes", 1, turn)
         request = {"image": image, "template": template, "min_angle": -turn, "max_angle": turn}
         bench.race(f"detect/outline, {title}, 640×480", "detect/outline", [request], outline, found(PLACES, "matches"))
+    request = photos["200×150"] | {"template": template, "min_angle": 0, "max_angle": 0}
+    bench.race("detect/outline, upright, absent, 200×150", "detect/outline", [request], outline)
+
+
+def hard_scenes():
+    """At 640×480, by name."""
+    grain = np.random.default_rng(0).normal(0, 25, (480, 640, 3))
+    tile = cv2.rectangle(np.full((24, 24, 3), 200, np.uint8), (2, 2), (12, 9), (30, 60, 90), cv2.FILLED)
+    cv2.circle(tile, (16, 17), 5, (120, 20, 20), cv2.FILLED, cv2.LINE_AA)
+    return {
+        "noisy": np.uint8((scene(640, 480, 2) + grain).clip(0, 255)),
+        "repetitive": np.tile(tile, (20, 27, 1))[:, :640],
+    }
 
 
 def _unscored(*_):
@@ -71,8 +90,8 @@ def found(truth, field):
     return lambda ours, theirs: f"{tally(ours)}; peer {tally(theirs)}"
 
 
-def _canny(file):
-    return cv2.Canny(cv2.GaussianBlur(decode(file), (5, 5), 1), 40, 80, L2gradient=True)
+def _canny(grey):
+    return cv2.Canny(cv2.GaussianBlur(grey, (5, 5), 1), 40, 80, L2gradient=True)
 
 
 def _point(x, y, *_):
@@ -81,24 +100,34 @@ def _point(x, y, *_):
 
 def edge_mask(fields):
     """OpenCV Canny."""
-    return png(_canny(fields["image"]))
+    return png(_canny(decode(fields["image"])))
 
 
 def chains(fields):
     """OpenCV Canny and findContours."""
-    contours = cv2.findContours(_canny(fields["image"]), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    contours = cv2.findContours(_canny(decode(fields["image"])), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     longest = (cv2.approxPolyDP(each, 1, False).reshape(-1, 2) for each in sorted(contours, key=len)[-100:])
     return {"chains": [[{"x": x, "y": y} for x, y in chain.tolist()] for chain in longest]}
 
 
-def lines(fields):
-    """OpenCV HoughLinesP."""
-    edges = _canny(fields["image"])
+def _segments(grey):
+    edges = _canny(grey)
     length = max(edges.shape) / 20
     segments = cv2.HoughLinesP(edges, 1, np.pi / 180, int(length * 0.6), None, length, length / 5)
-    return {
-        "lines": [{"start": _point(*row), "end": _point(*row[2:])} for row in segments.reshape(-1, 4)[:100].tolist()]
-    }
+    return np.empty((0, 4), np.int32) if segments is None else segments.reshape(-1, 4)[:100]
+
+
+def lines(fields):
+    """OpenCV HoughLinesP."""
+    rows = _segments(decode(fields["image"])).tolist()
+    return {"lines": [{"start": _point(*row), "end": _point(*row[2:])} for row in rows]}
+
+
+def drawn_lines(fields):
+    """OpenCV HoughLinesP."""
+    image = decode(fields["image"], colour=True)
+    ends = _segments(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)).reshape(-1, 2, 2)
+    return png(cv2.polylines(image, list(ends), False, (0, 255, 0), 2, cv2.LINE_AA))
 
 
 def circles(fields):

@@ -7,6 +7,7 @@ import numpy as np
 from skimage import measure, morphology, segmentation
 
 from benchmarks.inputs import SIZES, decode, jpeg, png, scene
+from benchmarks.suites.primitives import hard_scenes
 
 OTSU = {"method": "otsu", "foreground": "bright"}
 
@@ -162,6 +163,10 @@ def _noted(note, remark):
     return lambda *sides: f"{note(*sides)}; {remark}"
 
 
+def _both(first, second):
+    return lambda *sides: f"{first(*sides)}; {second(*sides)}"
+
+
 def _on_generated_images(bench, size, width, height):
     image, discs = scene(width, height), jpeg(_discs(width, height))
     file = jpeg(image)
@@ -183,7 +188,7 @@ def _on_generated_images(bench, size, width, height):
         ("kmeans", kmeans, error),
         ("slic", slic, error),
     ]:
-        if width == 640 or route == "regions" or (is_small and route == "slic"):
+        if width == 640 or route == "regions" or (is_small and route in ("kmeans", "slic")):
             sides = (peer, note) if is_small else ()
             bench.race(f"segment/{route}, {size}", f"segment/{route}", labels, *sides)
     box = {"image": file, "box": f"{width // 20},{height // 30},{width * 2 // 3},{height * 19 // 20}", "output": "mask"}
@@ -197,6 +202,8 @@ def _on_public_data(bench):
     note = _compared("covering", lambda drawn, labels: np.mean([_covering(labels, one) for one in drawn]), truths)
     bench.race("segment/regions, BSDS500", "segment/regions", requests, felzenszwalb, note)
     bench.race("segment/graph, BSDS500", "segment/graph", requests, note=note)
+    error = _compared("colour error", _colour_error, [decode(each["image"], True) for each in requests], 1)
+    bench.race("segment/edge-link, BSDS500", "segment/edge-link", requests, canny_faces, _both(note, error))
 
     folder = bench.data / "cutouts"
     coco = json.loads((folder / "annotations.json").read_text())
@@ -214,6 +221,10 @@ def _on_public_data(bench):
 def run(bench):
     for size in ("200×150", "640×480", "12 MP"):
         _on_generated_images(bench, size, *SIZES[size])
+    for name, image in hard_scenes().items():
+        request = {"image": jpeg(image)}
+        bench.race(f"segment/threshold, {name}", "segment/threshold", [OTSU | request], components)
+        bench.race(f"segment/edge-link, {name}", "segment/edge-link", [request | {"output": "labels"}], canny_faces)
     request = OTSU | {"image": jpeg(scene(640, 480))}
     bench.race("segment/threshold, every region", "segment/threshold", [request | {"limit": 10_000}], regionprops)
     request = OTSU | {"image": jpeg(_discs(640, 480, smallest=0.5)), "output": "labels"}

@@ -55,6 +55,8 @@ def shapes(bench):
     def note(*sides):
         return "{} shapes; peer {}".format(*(len(answers[0]["shapes"]) for answers in sides))
 
+    corner = {"image": png(blobs(np.random.default_rng(0))[:150, :200])}
+    bench.race("Shapes, 200×150", "describe/shapes", [corner], regionprops, note)
     bench.race("Shapes, 1,000 regions", "describe/shapes", [request], regionprops, note)
     bench.race("Shapes, 1,000 regions, overlay", "describe/shapes", [request | {"output": "overlay"}])
     bench.race("Structure, 1,000 regions", "describe/structure", [request])

@@ -62,6 +62,13 @@ def test_properties_are_scikit_images(channels):
     assert np.allclose(mean_colours(runs, image), [np.ravel(truth.intensity_mean) for truth in truths])
 
 
+@pytest.mark.parametrize("element", [bool, np.uint8, np.uint16, np.int32])
+def test_runs_are_painted_back_in_any_type(element):
+    labels = np.random.default_rng(0).integers(0, 3, 150).repeat(np.arange(150))[:11_000].reshape(110, 100)
+    table = np.array([0, -2, 30_201]).astype(element)
+    assert np.array_equal(Runs.of(labels).painted(table), table[labels])
+
+
 def test_endless_speckle_is_refused():
     with pytest.raises(LimitError, match="runs of pixels"):
         Runs.of(np.tile(np.array([0, 1], np.uint8), (6000, 3000)))

@@ -35,3 +35,10 @@ def test_clusters_are_as_tight_as_scikit_learns():
     result = segment_kmeans(image, KmeansOptions())
     ours = np.square(result.colours()[result.runs.painted() - 1] - image.astype(float)).sum()
     assert ours < 1.03 * KMeans(8, random_state=0).fit(image.reshape(-1, 3).astype(np.float32)).inertia_
+
+
+def test_a_scattered_clusters_outline_is_that_of_its_largest_piece():
+    image = np.zeros((9, 9), np.uint8)
+    image[0, 0] = image[3:6, 2:8] = 200
+    outline = segment_kmeans(image, KmeansOptions(clusters=2)).regions[1].outline
+    assert [(point["x"], point["y"]) for point in outline] == [(2, 3), (7, 3), (7, 5), (2, 5)]

@@ -32,6 +32,17 @@ def test_the_cut_is_as_small_as_scipys_flow(seed):
     assert links[side][:, ~side].sum() == maximum_flow(csr_array(links), count, count + 1).flow_value
 
 
+def test_a_cut_that_reuses_the_last_flow_is_the_fresh_one():
+    rng = np.random.default_rng(0)
+    rgb, free = rng.integers(0, 256, (24, 30, 3), np.uint8), np.arange(24 * 30)
+    reused, fresh = (_network(rgb, np.zeros((24, 30), np.uint8), free, 1.0) for _ in range(2))
+    first, second = rng.normal(0, 100, (2, len(free))).astype(np.int32)
+    reused.supplies[:], fresh.supplies[:] = first, second
+    source_side(reused)
+    reused.supplies[:] += second - first
+    assert np.array_equal(source_side(reused), source_side(fresh))
+
+
 @pytest.mark.parametrize("width", [100, 300, 2400])
 def test_the_object_in_the_box_is_cut_out_to_the_pixel(width):
     image, truth = shapes(width, noise=12)
