@@ -1,4 +1,4 @@
-"""Regions from edges: Canny's edges are linked into chains, and each loose end is joined to an edge ahead of it."""
+"""Regions from edges: the faces that Canny's edges enclose, once their gaps are closed."""
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ from app.vision.segment.result import Segmentation, SegmentOptions
 from app.vision.segment.scale import MinArea, Scales, WorkingMegapixels, squared_distance, without_specks
 
 _SQUARE = np.ones((3, 3), np.uint8)
+_NEIGHBOURS = ((-1, 0), (0, -1), (0, 1), (1, 0))
 _TOLERANCES = (8, 16, 32, 64, 512, 512)  # distances between colours
 _MIN_AREA_SHARE = 0.0005
 
@@ -39,11 +40,8 @@ def segment_edge_link(image: Pixels, options: EdgeLinkOptions) -> Segmentation:
         return Segmentation.of(Runs.of(np.zeros(image.shape[:2], np.bool)), image, options)
     labels = faces.painted()
     _share_out(scales.small, labels, places_of(labels == 0))
-    runs = (
-        without_specks(scales.enlarged(labels), min_area_px).largest_first()
-        if scales.shrinkage > 1
-        else Runs.of(labels).largest_first()
-    )
+    runs = scales.enlarged(labels)
+    runs = (without_specks(runs, min_area_px) if scales.shrinkage > 1 else runs).largest_first()
     ids = np.arange(runs.highest + 1)
     background = 1 + extents(runs).frame_lengths.argmax()
     return Segmentation.of(runs.relabelled((ids - (ids > background)) * (ids != background)), image, options)
@@ -70,14 +68,11 @@ def _share_out(rgb: Uint8_3D, labels: Int32_2D, waiting: Int32_1D) -> None:
         for pixel in waiting:
             y, x = divmod(np.uint32(pixel), np.uint32(width))
             least, likest = np.float32(tolerance**2), 0
-            for near_y, near_x in (
-                (y - (y > 0), x + 0),
-                (y + 0, x - (x > 0)),
-                (y + 0, x + (x + 1 < width)),
-                (y + (y + 1 < height), x + 0),
-            ):
-                label = labels[np.uint32(near_y), np.uint32(near_x)]
-                distance = squared_distance(rgb, y, x, rgb, np.uint32(near_y), np.uint32(near_x))
+            for down, right in _NEIGHBOURS:
+                near_y = np.uint32(min(max(y + down, 0), height - 1))
+                near_x = np.uint32(min(max(x + right, 0), width - 1))
+                label = labels[near_y, near_x]
+                distance = squared_distance(rgb, y, x, rgb, near_y, near_x)
                 is_better = (label > 0) & (distance < least)
                 least, likest = distance if is_better else least, label if is_better else likest
             labels[y, x], waiting[count] = likest, pixel

@@ -29,14 +29,10 @@ def _draw(points: Int32_2D, starts: Int32_1D, max_gap_px: int, drawn: Uint8_2D) 
     for chain in range(len(starts) - 1):
         first, last = starts[chain], starts[chain + 1] - 1
         for point in range(first, last + 1):
-            x, y, before, after = (
-                points[point, 0],
-                points[point, 1],
-                max(point - _STRIDE_PX, first),
-                min(point + _STRIDE_PX, last),
-            )
+            x, y = points[point, 0], points[point, 1]
+            before, after = max(point - _STRIDE_PX, first), min(point + _STRIDE_PX, last)
             dx, dy = 2 * x - points[before, 0] - points[after, 0], 2 * y - points[before, 1] - points[after, 1]
-            if point in (first, last) or dx * dx + dy * dy > 2 * _STRIDE_PX**2:
+            if not first < point < last or dx * dx + dy * dy > 2 * _STRIDE_PX**2:
                 bridges[count, 0], bridges[count, 1] = x, y
                 bridges[count, 2], bridges[count, 3] = _ahead(drawn, x, y, dx, dy, max_gap_px + 1)
                 count += 1
@@ -45,7 +41,9 @@ def _draw(points: Int32_2D, starts: Int32_1D, max_gap_px: int, drawn: Uint8_2D) 
         x, y, right, down = bridges[bridge, 0], bridges[bridge, 1], bridges[bridge, 2], bridges[bridge, 3]
         steps = max(abs(right), abs(down))
         for step in range(1, steps):
-            drawn[int(y + 0.5 + down * step / steps), int(x + 0.5 + right * step / steps)] = _EDGE
+            row, column = int(y + 0.5 + down * step / steps), int(x + 0.5 + right * step / steps)
+            if 0 <= row < drawn.shape[0] and 0 <= column < drawn.shape[1]:  # a bridge to the frame ends beyond it
+                drawn[row, column] = _EDGE
 
 
 @borrowing

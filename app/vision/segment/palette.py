@@ -73,7 +73,7 @@ def _seed(planes: Float32_2D, weights: Float32_1D, draws: Float64_2D, centres: F
             odds[at] = total
         if total == 0:
             return seed
-        least = np.inf
+        least = np.float32(np.inf)
         for draw in draws[seed]:
             drawn, count = 0, len(odds)
             while count > 1:
