@@ -122,3 +122,14 @@ def test_a_shape_splits_alike_at_any_angle(angle_deg):
     assert structure(arrow, angle_deg)[0] == ["triangle", "rectangle"]
     assert len(structure(union(bar(160, 36), bar(36, 160)), angle_deg)[0]) == 5
     assert structure(lambda x, y: np.hypot(x, 2 * y) < 80, angle_deg)[0] == ["ellipse"]
+
+
+@pytest.mark.parametrize(("cut_off", "expected"), [(0, "triangle"), (0.25, "triangle"), (0.45, "other")])
+def test_a_triangle_may_lose_its_tip(cut_off, expected):
+    assert structure(lambda x, y: (abs(y) < 0.5 * (x + 80)) & (x < 60) & (x > 140 * cut_off - 80), 20)[0] == [expected]
+
+
+def test_slivers_of_speckle_are_split_too():
+    speckle = np.uint8(np.random.default_rng(0).random((6, 20_000)) < 0.55)
+    shapes = describe_structure(speckle, speckle, StructureOptions(min_area=1, limit=1000)).shapes
+    assert all(sum(part.share for part in shape.parts) == pytest.approx(1, abs=0.01) for shape in shapes)

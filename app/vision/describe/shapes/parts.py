@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Float64_2D
+from app.vision.core.arrays import Array, Float32_2D, Float64_2D
+from app.vision.core.kernel import kernel
 from app.vision.describe.shapes.cuts import cut_up
 
 PartType = Literal["circle", "ellipse", "square", "rectangle", "triangle", "other"]
@@ -49,6 +50,25 @@ def _piece(polygon: Array) -> Piece:
         kind = "square" if aspect < _ROUND_ASPECT else "rectangle"
     elif ellipticity > 0.965:
         kind = "circle" if aspect < _ROUND_ASPECT else "ellipse"
-    elif area > 0.85 * cv2.minEnclosingTriangle(cv2.approxPolyDP(hull, 0.005 * max(sides), closed=True))[0]:
+    elif area > 0.85 * _least_triangle(cv2.approxPolyDP(hull, 0.005 * max(sides), closed=True).reshape(-1, 2)):
         kind = "triangle"
     return Piece(kind, polygon, area, (moments["m10"] / area, moments["m01"] / area), aspect)
+
+
+@kernel
+def _least_triangle(corners: Float32_2D) -> float:
+    """The area of the least one that three sides of a convex polygon make. OpenCV's search fails on some slivers."""
+    sides, heights = np.empty(len(corners), np.complex128), np.empty(len(corners))
+    for side in range(len(corners)):
+        sides[side] = complex(corners[side, 0] - corners[side - 1, 0], corners[side, 1] - corners[side - 1, 1])
+        heights[side] = (complex(corners[side, 0], -corners[side, 1]) * sides[side]).imag  # times its length
+    least = np.inf
+    for first in range(len(sides)):
+        for second in range(first):
+            for third in range(second):
+                a, b, c = sides[first], sides[second], sides[third]
+                sines = (b.conjugate() * c).imag, (c.conjugate() * a).imag, (a.conjugate() * b).imag  # likewise
+                if min(sines) > 0 or max(sines) < 0:  # they enclose it
+                    size = heights[first] * sines[0] + heights[second] * sines[1] + heights[third] * sines[2]
+                    least = min(least, size**2 / abs(2 * sines[0] * sines[1] * sines[2]))
+    return least
