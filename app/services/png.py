@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Array, Uint8_1D, Uint32_1D, Uint64_1D
-from app.vision.core.kernel import kernel
+from app.vision.core.kernel import inlined, kernel
 from app.vision.describe.huffman import huffman_code
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -23,6 +23,7 @@ _END, _SYMBOLS = 256, 286
 _LONGEST_WORD = 15
 _LONGEST_RUN = 32  # in eights of bytes
 _SAMPLED_EIGHTS = 2048
+_ADLER_PRIME, _EVEN_BYTES = 65521, np.uint64(0x00FF_00FF_00FF_00FF)
 
 # Deflate's symbols for a run of 8, 16, ... 256 bytes: the symbol, and the count and the value of its extra bits.
 _RUNS = [
@@ -62,7 +63,8 @@ def png(picture: Array) -> bytes:
     lines[:, 0], lines[0, 1:] = _FILTER_UP, rows[0]
     np.subtract(rows[1:], rows[:-1], lines[1:, 1:])
     header = struct.pack(">IIBBxxx", width, height, 8 * picture.itemsize, _COLOUR_TYPES[picture[0, 0].size])
-    stream = b"\x78\x01", _deflated(data).data, struct.pack(">I", zlib.adler32(data.data))
+    packed, checksum = _deflated(data)
+    stream = b"\x78\x01", packed.data, struct.pack(">I", checksum)
     return b"".join([_SIGNATURE, *_chunk(b"IHDR", header), *_chunk(b"IDAT", *stream), *_chunk(b"IEND")])
 
 
@@ -73,8 +75,8 @@ def _chunk(name: bytes, *parts: bytes | memoryview) -> list[bytes | memoryview]:
     return [struct.pack(">I", sum(map(len, parts))), name, *parts, struct.pack(">I", checksum)]
 
 
-def _deflated(data: Uint8_1D) -> Uint8_1D:
-    """One block, in whichever of the codes is shortest on a sample."""
+def _deflated(data: Uint8_1D) -> tuple[Uint8_1D, int]:
+    """One block, in whichever of the codes is shortest on a sample; and the Adler-32 of the data."""
     eights = data[: len(data) // 8 * 8].view(np.uint64)
     sample = eights[:: len(eights) // _SAMPLED_EIGHTS | 1]
     counts = np.bincount(sample[sample != 0].view(np.uint8), minlength=256)
@@ -83,10 +85,11 @@ def _deflated(data: Uint8_1D) -> Uint8_1D:
 
     packed = np.empty(len(data) * _LONGEST_WORD // 32 + 100, np.uint32)
     _append(packed, 0, code.opening)
-    bits = _pack(eights, code.values, code.sizes, packed, len(code.opening))
-    closing = "".join(code.words[byte] for byte in [*data[8 * len(eights) :].tolist(), _END])
+    bits, checksum = _pack(eights, code.values, code.sizes, packed, len(code.opening))
+    rest = data[8 * len(eights) :].tobytes()
+    closing = "".join(code.words[byte] for byte in [*rest, _END])
     _append(packed, bits, closing)
-    return packed.view(np.uint8)[: (bits + len(closing) + 7) // 8]
+    return packed.view(np.uint8)[: (bits + len(closing) + 7) // 8], zlib.adler32(rest, checksum)
 
 
 def _append(packed: Uint32_1D, bits_before: int, bits: str) -> None:
@@ -119,16 +122,23 @@ def _bits(value: int, count: int) -> str:
 
 
 @kernel
-def _pack(eights: Uint64_1D, values: Uint64_1D, sizes: Uint64_1D, packed: Uint32_1D, bits_before: int) -> int:
-    """Append the words for the bytes and for the runs of zeros, and give the number of bits now in `packed`."""
+def _pack(
+    eights: Uint64_1D, values: Uint64_1D, sizes: Uint64_1D, packed: Uint32_1D, bits_before: int
+) -> tuple[int, int]:
+    """Append the words for the bytes and for the runs of zeros. Gives the bits now in `packed`, and the checksum."""
     one, byte, word = np.uint64(1), np.uint64(255), np.uint64(32)
     place, used = np.uint64(bits_before // 32), np.uint64(bits_before % 32)
     waiting, at = np.uint64(packed[place]), 0
+    total, total_of_totals = 1, 0
     while at < len(eights):
         eight, run = eights[at], 0
         if at and eights[at - 1] >> np.uint64(56) == 0:  # a run repeats the byte before it
             while run < _LONGEST_RUN and at + run < len(eights) and eights[at + run] == 0:
                 run += 1
+        eight_total, eight_totals = _adler_sums(eight)
+        total, total_of_totals = total + eight_total, total_of_totals + 8 * max(run, 1) * total + eight_totals
+        if total_of_totals > 2**60:
+            total_of_totals %= _ADLER_PRIME
         for _pair in range(1 if run else 4):
             if run:
                 value, size = values[255 + run], sizes[255 + run]
@@ -141,4 +151,12 @@ def _pack(eights: Uint64_1D, values: Uint64_1D, sizes: Uint64_1D, packed: Uint32
             place, waiting, used = place + used // word, waiting >> (used & word), used & (word - one)
         at += max(run, 1)
     packed[place] = waiting
-    return int(32 * np.int64(place) + np.int64(used))
+    return int(32 * np.int64(place) + np.int64(used)), total_of_totals % _ADLER_PRIME << 16 | total % _ADLER_PRIME
+
+
+@inlined
+def _adler_sums(eight: np.uint64) -> tuple[int, int]:
+    """The sum of eight bytes, and of their running sums. A product's top 16 bits add up four weighted bytes."""
+    even, odd, top = eight & _EVEN_BYTES, eight >> np.uint64(8) & _EVEN_BYTES, np.uint64(48)
+    weighted = even * np.uint64(0x0008_0006_0004_0002) + odd * np.uint64(0x0007_0005_0003_0001)
+    return int(np.int64((even + odd) * np.uint64(0x0001_0001_0001_0001) >> top)), int(np.int64(weighted >> top))

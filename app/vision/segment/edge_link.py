@@ -69,8 +69,8 @@ def _share_out(rgb: Uint8_3D, labels: Int32_2D, waiting: Int32_1D) -> None:
             y, x = divmod(np.uint32(pixel), np.uint32(width))
             least, likest = np.float32(tolerance**2), 0
             for down, right in _NEIGHBOURS:
-                near_y = np.uint32(min(max(y + down, 0), height - 1))
-                near_x = np.uint32(min(max(x + right, 0), width - 1))
+                near_y = np.uint32(min(max(int(y) + down, 0), height - 1))
+                near_x = np.uint32(min(max(int(x) + right, 0), width - 1))
                 label = labels[near_y, near_x]
                 distance = squared_distance(rgb, y, x, rgb, near_y, near_x)
                 is_better = (label > 0) & (distance < least)
