@@ -54,6 +54,14 @@ def test_a_photo_is_found_by_its_edges():
     assert (match.center.x, match.center.y, match.angle) == pytest.approx((249.5, 149.5, -65), abs=0.15)
 
 
+@pytest.mark.parametrize("x", range(40, 200, 30))
+def test_an_exact_copy_is_found_though_slopes_run_out_of_the_template(x):
+    image = texture(300, 200, blur_px=5)
+    (match,) = chamfer(image, image[70:118, x : x + 48].copy(), limit=1)
+    assert (match.box.x, match.box.y) == pytest.approx((x, 70), abs=0.1)
+    assert match.score > 0.9
+
+
 def reversed_light():
     return scene((200, 150), part=50, background=190)
 

@@ -5,14 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Float64_2D, Uint8_2D
-from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Uint8_1D, Uint8_2D
+from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.match.chamfer.edge_points import CONTRAST, CROWDED, NORMAL_U, NORMAL_V, U, V
-from app.vision.match.chamfer.probing import REACH_PX, SCRATCH_SIZE, Rules, edge_offset, edges_beside
-from app.vision.match.equations import eliminate
+from app.vision.match.chamfer.probing import (
+    NO_EDGE,
+    NORMAL_X,
+    NORMAL_Y,
+    OFFSET,
+    REACH_PX,
+    STEP,
+    Rules,
+    new_probes,
+    probe,
+)
+from app.vision.match.equations import eliminate, normal_equations
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
-_ON_EDGE_PX = 0.5
+_ON_EDGE_PX, _BESIDE_PX = 0.5, 2 * REACH_PX + 0.5
+_WEIGHT, _ERROR = 4, 5
 _STEPS, _HOPE = 8, 0.2
 
 
@@ -30,11 +41,14 @@ class Look(NamedTuple):
 def fit(look: Look, pose: Float64_1D, floor: float) -> None:
     """Gauss-Newton on the distances, in place. A pose that is far below the floor is given up."""
     level, points, radius, rules, allowed = look
-    system, scratch = np.empty((4, 5)), np.zeros(SCRATCH_SIZE, np.float32)
+    probes, terms = new_probes(len(points)), np.empty((_ERROR + 1, len(points)), np.float32)
     for step in range(_STEPS):
-        pose[SCORE] = _measure(level, points, pose, radius, allowed.min_visible, rules, system, scratch)
+        _place(points, (pose[X], pose[Y], pose[ANGLE], pose[SCALE]), rules.step_px, probes)
+        probe(level, probes, 0.0, rules)
+        pose[SCORE] = _measure(look, probes, terms)
         if pose[SCORE] < floor - _HOPE / (1 + step * step) or step == _STEPS - 1:
             break
+        system = normal_equations(terms[:_WEIGHT], terms[_WEIGHT], terms[_ERROR])
         _solve(system, allowed.min_angle < allowed.max_angle, allowed.min_scale < allowed.max_scale)
         if max(abs(system[0, 4]), abs(system[1, 4]), abs(system[2, 4]), abs(system[3, 4])) < rules.settled_px:
             break
@@ -44,67 +58,68 @@ def fit(look: Look, pose: Float64_1D, floor: float) -> None:
         pose[ANGLE] = min(max(pose[ANGLE] + turn, allowed.min_angle), allowed.max_angle)
         pose[SCALE] = min(max(pose[SCALE] + zoom, allowed.min_scale), allowed.max_scale)
     if rules.clutter and pose[SCORE] >= floor:
-        pose[SCORE] -= rules.clutter * _clutter(level, points, pose, rules, scratch)
+        # With edges on both sides of a point, where the template has none, any outline would fit.
+        sides = _sides_with_edges(level, probes, rules)
+        for row in range(len(points)):
+            pose[SCORE] -= rules.clutter / len(points) * (sides[row] == 2 and not points[row, CROWDED])
 
 
 @kernel
 def settle(level: Uint8_2D, points: Float32_2D) -> None:
     """Put a template's points, given in `level`'s pixels, where `fit` would see them. Lost ones get no contrast."""
-    rules, scratch = Rules(1.0, 0.0, 1.0, 0.25, False, 0.0), np.zeros(SCRATCH_SIZE, np.float32)
+    probes = new_probes(len(points))
+    _place(points, (0.0, 0.0, 0.0, 1.0), 1.0, probes)
+    sides = _sides_with_edges(level, probes, Rules(1.0, 0.0, 1.0, 0.125, False, 0.0))
+    probe(level, probes, 0.0, Rules(1.0, 0.0, 1.0, 0.25, False, 0.0))
     for row in range(len(points)):
-        x, y, contrast = np.float64(points[row, U]), np.float64(points[row, V]), np.float64(points[row, CONTRAST])
-        normal_x, normal_y = np.float64(points[row, NORMAL_U]), np.float64(points[row, NORMAL_V])
-        offset = edge_offset(level, x, y, normal_x, normal_y, contrast, rules, scratch)
-        points[row, CROWDED] = edges_beside(level, x, y, normal_x, normal_y, contrast / 2, rules, scratch) > 0
-        points[row, U], points[row, V] = x + offset * normal_x, y + offset * normal_y
+        offset, points[row, CROWDED] = probes[OFFSET, row], sides[row] > 0
+        points[row, U] += offset * points[row, NORMAL_U]
+        points[row, V] += offset * points[row, NORMAL_V]
         points[row, CONTRAST] *= abs(offset) < 1
 
 
-@borrowing
-def _placed(
-    points: Float32_2D, row: int, pose: Float64_1D, cos: float, sin: float, step_px: float
-) -> tuple[float, float, float, float]:
-    u, v, normal_u, normal_v = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
-    x, y = pose[X] + pose[SCALE] * (cos * u + sin * v), pose[Y] + pose[SCALE] * (cos * v - sin * u)
-    return x / step_px, y / step_px, cos * normal_u + sin * normal_v, cos * normal_v - sin * normal_u
+@inlined
+def _sides_with_edges(level: Uint8_2D, probes: Float32_2D, rules: Rules) -> Uint8_1D:
+    sides = np.zeros(probes.shape[1], np.uint8)
+    for aside_px in (-_BESIDE_PX, _BESIDE_PX):
+        probe(level, probes, aside_px, rules)
+        for row in range(len(sides)):
+            sides[row] += probes[OFFSET, row] < NO_EDGE
+    return sides
 
 
 @borrowing
-def _measure(
-    level: Uint8_2D,
-    points: Float32_2D,
-    pose: Float64_1D,
-    radius: float,
-    min_visible: float,
-    rules: Rules,
-    system: Float64_2D,
-    scratch: Float32_1D,
-) -> float:
-    """The score; and in `system`, the normal equations for a move in x and y, a turn and a zoom, all in pixels."""
-    for cell in range(20):
-        system[cell // 5, cell % 5] = 0
-    height, width = level.shape
-    cos, sin, total, judged, outside = math.cos(pose[ANGLE]), math.sin(pose[ANGLE]), 0.0, 0, 0
+def _place(points: Float32_2D, pose: tuple[float, float, float, float], step_px: float, probes: Float32_2D) -> None:
+    x, y, zoom = np.float32(pose[X] / step_px), np.float32(pose[Y] / step_px), np.float32(pose[SCALE] / step_px)
+    cos, sin = np.float32(math.cos(pose[ANGLE])), np.float32(math.sin(pose[ANGLE]))
     for row in range(len(points)):
-        x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
-        margin = min(x, y, width - 1 - x, height - 1 - y)
-        outside += margin < -1.5
-        if margin < 1.5:
-            continue
-        judged += 1
-        offset = edge_offset(level, x, y, normal_x, normal_y, np.float64(points[row, CONTRAST]), rules, scratch)
-        if abs(offset) >= REACH_PX:
-            continue
-        total += min((REACH_PX - abs(offset)) / (REACH_PX - _ON_EDGE_PX), 1)
         u, v, normal_u, normal_v = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
-        effects = normal_x, normal_y, (v * normal_u - u * normal_v) / radius, (u * normal_u + v * normal_v) / radius
-        weight = 1 / (1 + offset * offset / 2)
-        for one in range(4):
-            system[one, 4] += weight * effects[one] * offset
-            for other in range(4):
-                system[one, other] += weight * effects[one] * effects[other]
-    excess = max(outside / len(points) - (1 - min_visible), 0)
-    return total / max(judged, 0.4 * len(points)) * max(1 - 8 * excess, 0)
+        probes[X, row], probes[Y, row] = x + zoom * (cos * u + sin * v), y + zoom * (cos * v - sin * u)
+        probes[NORMAL_X, row], probes[NORMAL_Y, row] = cos * normal_u + sin * normal_v, cos * normal_v - sin * normal_u
+        probes[STEP, row] = points[row, CONTRAST]
+
+
+@borrowing
+def _measure(look: Look, probes: Float32_2D, terms: Float32_2D) -> float:
+    """The score. Rows of `terms`: the effects of a move in x and y, a turn and a zoom, all in pixels; then each
+    point's weight and its error."""
+    points, per_radius, one = look.points, np.float32(1 / look.radius_px), np.float32(1)
+    bottom, right = np.float32(look.level.shape[0] - 1), np.float32(look.level.shape[1] - 1)
+    total = judged = outside = np.float32(0)
+    for row in range(len(points)):
+        x, y, offset = probes[X, row], probes[Y, row], probes[OFFSET, row]
+        margin, nearness = min(x, y, right - x, bottom - y), np.float32(REACH_PX) - abs(offset)
+        is_found = np.float32((margin >= 1.5) & (nearness > 0))
+        outside, judged = outside + np.float32(margin < -1.5), judged + np.float32(margin >= 1.5)
+        total += is_found * min(nearness / np.float32(REACH_PX - _ON_EDGE_PX), one)
+        terms[_WEIGHT, row], terms[_ERROR, row] = is_found / (one + offset * offset / (one + one)), offset
+    for row in range(len(points)):
+        u, v, normal_u, normal_v = points[row, U], points[row, V], points[row, NORMAL_U], points[row, NORMAL_V]
+        terms[X, row], terms[Y, row] = probes[NORMAL_X, row], probes[NORMAL_Y, row]
+        terms[ANGLE, row] = (v * normal_u - u * normal_v) * per_radius
+        terms[SCALE, row] = (u * normal_u + v * normal_v) * per_radius
+    excess = max(float(outside) / len(points) - (1 - look.allowed.min_visible), 0)
+    return float(total) / max(float(judged), 0.4 * len(points)) * max(1 - 8 * excess, 0)
 
 
 @borrowing
@@ -114,16 +129,3 @@ def _solve(system: Float64_2D, turns: bool, zooms: bool) -> None:
     for one, is_free in enumerate((True, True, turns, zooms)):
         system[one, one] += damping if is_free else 1e12
     eliminate(system)
-
-
-@borrowing
-def _clutter(level: Uint8_2D, points: Float32_2D, pose: Float64_1D, rules: Rules, scratch: Float32_1D) -> float:
-    """The share of points with edges on both sides, where the template has none: there, any outline would fit."""
-    cos, sin, crowded = math.cos(pose[ANGLE]), math.sin(pose[ANGLE]), 0
-    for row in range(len(points)):
-        if not points[row, CROWDED]:
-            x, y, normal_x, normal_y = _placed(points, row, pose, cos, sin, rules.step_px)
-            crowded += (
-                edges_beside(level, x, y, normal_x, normal_y, np.float64(points[row, CONTRAST]), rules, scratch) == 2
-            )
-    return crowded / len(points)

@@ -28,15 +28,16 @@ class Outline:
     ) -> None:
         """With `stroke_px`, it is a line drawing, and the middles of its dark strokes stand for a part's edges."""
         self._stroke_px, self.has_contrast = stroke_px, has_contrast
+        self._whole = grey = plain(grey) if shown is None else cv2.bitwise_and(grey, shown)
         self._padding = math.ceil(math.sqrt(grey.size) / 4) + _MARGIN  # beyond the blur of the coarsest level
-        border = cv2.BORDER_CONSTANT if stroke_px else cv2.BORDER_REPLICATE
-        padded = cv2.copyMakeBorder(grey, *(self._padding,) * 4, border, value=(255,))
         if shown is None:
+            border = cv2.BORDER_CONSTANT if stroke_px else cv2.BORDER_REPLICATE
+            padded = cv2.copyMakeBorder(grey, *(self._padding,) * 4, border, value=(255,))
             self._counted, self._grey, self._shown = np.ones_like(grey), Levels.of(padded), None
         else:
             self._counted = cv2.erode(shown, np.ones((3, 3), np.uint8))
             self._shown = Levels.of(np.pad(shown, self._padding))
-            self._grey = Levels.of(padded & self._shown.image)
+            self._grey = Levels.of(np.pad(grey, self._padding))
         self._points: dict[float, Points] = {}
         self.is_usable = len(self.at(1).rows) >= _FEWEST_POINTS
         self.coarsest = self._coarsest() if self.is_usable else 1.0
@@ -69,7 +70,7 @@ class Outline:
         level = level_at(self._grey, spacing, start, shape)
         if self._shown is not None:
             level = _mean_of_shown(level, level_at(self._shown, spacing, start, shape))
-        return selected(level, spacing, margin_px, self._counted, self._stroke_px, self.has_contrast)
+        return selected(level, spacing, margin_px, self._whole, self._counted, self._stroke_px, self.has_contrast)
 
 
 def _rounded(spacing: float) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Uint8_2D
-from app.vision.core.kernel import kernel
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.match.chamfer.edge_points import CONTRAST, NORMAL_U, NORMAL_V, U, V, direction_of, edge_points, thinned
 from app.vision.match.chamfer.fitting import settle
 
@@ -14,6 +14,9 @@ MOST_POINTS = 320
 
 _SIGMA_PX, _FAINTEST_CONTRAST, _SHARE_OF_STRONGEST = 0.8, 6.0, 0.25
 _DIRECTIONS = 16
+_CLEAR_SHARE = 0.6  # of the strongest: such an edge at the rim is a part's own, cropped tightly
+_RIM = 2.2  # in samples
+_STILL_STEEP, _NO_STEP = 0.7, 0.3  # shares of the slope at a point: at the rim, and further in
 _DRAWN_CONTRAST = 40  # a drawing says nothing of the part's contrast
 
 
@@ -30,9 +33,15 @@ class Points(NamedTuple):
 
 @kernel
 def selected(
-    level: Uint8_2D, spacing: float, margin_px: float, counted: Uint8_2D, stroke_px: float, has_contrast: bool
+    level: Uint8_2D,
+    spacing: float,
+    margin_px: float,
+    grey: Uint8_2D,
+    counted: Uint8_2D,
+    stroke_px: float,
+    has_contrast: bool,
 ) -> Points:
-    """`level` shows the template every `spacing` pixels, from `margin_px` outside it. `counted` is its mask."""
+    """`level` shows `grey` every `spacing` pixels, from `margin_px` outside it. `counted` is its mask."""
     points, (height, width) = edge_points(level, _SIGMA_PX, _FAINTEST_CONTRAST), counted.shape
     for point in points:
         x, y = round(point[U] * spacing - margin_px), round(point[V] * spacing - margin_px)
@@ -41,6 +50,13 @@ def selected(
     points = _stronger_than(points, _SHARE_OF_STRONGEST * strongest, 2 * MOST_POINTS)
     if not stroke_px:
         settle(level, points)
+    for row in range(len(points) if has_contrast else 0):
+        place = points[row, U] * spacing - margin_px, points[row, V] * spacing - margin_px
+        normal, is_weak = (
+            (points[row, NORMAL_U], points[row, NORMAL_V]),
+            points[row, CONTRAST] < _CLEAR_SHARE * strongest,
+        )
+        points[row, CONTRAST] *= not (is_weak and _is_cut_slope(grey, place, normal, spacing))
     points, inward = (
         _stronger_than(points, 0.0, int(MOST_POINTS)),
         max(stroke_px / 2, 1.2) if stroke_px else 0.0,
@@ -55,6 +71,27 @@ def selected(
     median = _mean_contrast(points, 0.45 * len(points), 0.55 * len(points))
     low = _mean_contrast(points, 0.7 * len(points), 0.8 * len(points))
     return Points(points, radius_px, min(right - left, bottom - top), median, low)
+
+
+@borrowing
+def _is_cut_slope(grey: Uint8_2D, place: tuple[float, float], normal: tuple[float, float], spacing: float) -> bool:
+    """A slope that runs on out of the template seems to peak just short of its rim, but does not in the image."""
+    height, width = grey.shape
+    x, y = min(max(round(place[0]), 0), width - 1), min(max(round(place[1]), 0), height - 1)
+    for axis in range(2):
+        length, ahead, start = (height, width, x) if axis else (width, 1, y * width)
+        if 2 * place[axis] > length:
+            start, ahead = start + (length - 1) * ahead, -ahead
+        inset = min(place[axis], length - 1 - place[axis])
+        step = max(int(inset), 1)
+        if abs(normal[axis]) < 0.5 or not 0.75 < inset < _RIM * spacing or step + 2 >= length:
+            continue
+        at_rim = np.float64(grey.flat[start + ahead]) - grey.flat[start]
+        at_point = np.float64(grey.flat[start + (step + 1) * ahead]) - grey.flat[start + step * ahead]
+        inside = np.float64(grey.flat[start + (step + 2) * ahead]) - grey.flat[start + (step + 1) * ahead]
+        if at_rim * at_point > _STILL_STEEP * at_point**2 and inside * at_point > _NO_STEP * at_point**2:
+            return True
+    return False
 
 
 @kernel
