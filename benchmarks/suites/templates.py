@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from benchmarks.inputs import SIZES, decode, jpeg, png, scene
+from benchmarks.harness import timed
+from benchmarks.inputs import SIZES, decode, jpeg, png, scene, zipped
 
 ROUTE = "match/template"
 ANY_ANGLE = {"min_angle": -180, "max_angle": 180}
@@ -72,6 +73,18 @@ def page_of_text():
     return page
 
 
+def stored(bench):
+    image = cv2.cvtColor(scene(640, 480), cv2.COLOR_RGB2GRAY)
+    for count in (30, 300):
+        if bench.wants(title := f"train/template, {count} templates of 64 px"):
+            corners = np.random.default_rng(0).integers(0, (576, 416), (count, 2))
+            files = {f"{n}.png": png(image[y : y + 64, x : x + 64]) for n, (x, y) in enumerate(corners)}
+            bench.ours.train("template", dataset=zipped({"0.png": files["0.png"]}))  # the first job starts the workers
+            seconds, model = timed(bench.ours.train, "template", dataset=zipped(files))
+            bench.row(title, seconds)
+            bench.race(f"{title}: finding them all, 640×480", ROUTE, [{"image": jpeg(image), "model": model}])
+
+
 def run(bench):
     full_hd = SIZES["1920×1080"]
     for (name, size), side in zip(SIZES.items(), (32, 64, 96, 200), strict=True):
@@ -103,3 +116,4 @@ def run(bench):
         files = {"image": f"{name}-scene.jpg", "template": f"{name}-template.png"}
         request = {field: (bench.data / "parts" / file).read_bytes() for field, file in files.items()}
         bench.race(f"Parts scene {name}, any angle", ROUTE, [request | ANY_ANGLE], opencv, counts)
+    stored(bench)

@@ -94,30 +94,34 @@ class _Tracker:
 
     def _find(self, frame: Pixels) -> Match | None:
         """In ever wider windows, until one holds a match about as good as the last."""
-        size = np.array(frame.shape[1::-1])
+        size, threshold = np.array(frame.shape[1::-1]), self._options.threshold
         if self._centre is None:
-            return self._best_within(frame, size / 2, float(size.max()))
+            return self._best_within(frame, size / 2, float(size.max()), threshold)
         expected = (self._centre + self._velocity * self._frames_since).clip(0, size - 1)
         radius_px = _NEAREST_PX + self._scale * min(self._recent.shape[:2]) / 4 + np.hypot(*self._velocity) / 2
-        best = self._best_within(frame, expected, radius_px)
-        afar = 1 - (1 - _STRICTER_AFAR) * (1 - self._options.threshold)  # far more places could match by chance
-        while radius_px < size.max() and not (best and best.score >= self._score - _NEARLY_AS_GOOD):
+        as_good = max(self._score - _NEARLY_AS_GOOD, threshold)
+        if best := self._best_within(frame, expected, radius_px, as_good):  # a high bar makes for a quick search
+            return best
+        if as_good > threshold:
+            best = self._best_within(frame, expected, radius_px, threshold)
+        afar = 1 - (1 - _STRICTER_AFAR) * (1 - threshold)  # far more places could match by chance
+        while radius_px < size.max() and not (best and best.score >= as_good):
             radius_px *= _WIDER
-            other = self._best_within(frame, expected, radius_px)
+            other = self._best_within(frame, expected, radius_px, threshold)
             if other and other.score >= (max(afar, best.score + _NEARLY_AS_GOOD) if best else afar):
                 best = other
             if best:
                 break
         return best
 
-    def _best_within(self, frame: Pixels, centre: Array, radius_px: float) -> Match | None:
+    def _best_within(self, frame: Pixels, centre: Array, radius_px: float, threshold: float) -> Match | None:
         frames = min(self._frames_since, _MOST_FRAMES_OF_CHANGE)
         turn_deg, zoom = self._options.max_turn * frames, (1 + self._options.max_zoom) ** frames
         reach_px = radius_px + self._scale * zoom * math.hypot(*self._recent.shape[:2]) / 2 + 2
         (left, top), (right, bottom) = (centre - reach_px).clip(0).astype(int), (centre + reach_px + 1).astype(int)
         window = np.ascontiguousarray(frame[top:bottom, left:right])
         search = TemplateOptions(
-            threshold=self._options.threshold,
+            threshold=threshold,
             limit=4,
             min_angle=self._angle_deg - turn_deg,
             max_angle=self._angle_deg + turn_deg,
@@ -150,16 +154,9 @@ class _Tracker:
         middle = (np.array(self._recent.shape[1::-1]) - 1) / 2
         to_frame = cv2.getRotationMatrix2D(middle.tolist(), match.angle, match.scale)
         to_frame[:, 2] += centre - middle
-        seen = (as_rgb if self._recent.ndim == 3 else as_grey)(
-            cv2.warpAffine(
-                frame,
-                to_frame,
-                self._recent.shape[1::-1],
-                None,
-                cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-                cv2.BORDER_REPLICATE,
-            )
-        )
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        seen = cv2.warpAffine(frame, to_frame, self._recent.shape[1::-1], None, flags, cv2.BORDER_REPLICATE)
+        seen = as_rgb(seen) if self._recent.ndim == 3 else as_grey(seen)
         self._recent += self._options.adapt * (seen - self._recent)
         blend = _FIRST_LOOK_SHARE * self._first.pixels + (1 - _FIRST_LOOK_SHARE) * self._recent
         self._template = self._first._replace(pixels=blend.round().astype(np.uint8))
