@@ -10,58 +10,66 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import CORES, timed
-from benchmarks.inputs import SIZES, decode, jpeg, own, scene, zipped
+from benchmarks.inputs import SIZES, decode, jpeg, own, scene, single_threaded, zipped
 
 _GRID = [(x, y) for y in range(4, 256, 8) for x in range(4, 256, 8)]
 _WORDS = 200
-_learned = {}
+learned = {}
 
 
-def _labelled(dataset):
+def labelled(dataset):
     with zipfile.ZipFile(io.BytesIO(dataset)) as archive:
         names = archive.namelist()
         return [decode(archive.read(name)) for name in names], [PurePosixPath(name).parent.name for name in names]
 
 
-def _dense_sift(image):
+def dense_sift(image):
     keypoints = own("grid", lambda: [cv2.KeyPoint(x, y, 4, 0) for x, y in _GRID])
     return own("sift", cv2.SIFT_create).compute(cv2.resize(image, (256, 256)), keypoints)[1]
 
 
 def _pyramid(descriptors):
-    words, (x, y) = _learned["codebook"].predict(descriptors), np.transpose(_GRID)
+    words, (x, y) = learned["codebook"].predict(descriptors), np.transpose(_GRID)
     regions = [(y * across // 256 * across + x * across // 256, across**2) for across in (1, 2, 4)]
     return np.sqrt(np.concatenate([np.bincount(at * _WORDS + words, minlength=n * _WORDS) for at, n in regions]) / 1024)
 
 
+def pyramids(images):
+    """Learn the words, and give a vector for each image."""
+    from sklearn.cluster import MiniBatchKMeans
+
+    single_threaded()
+    with ThreadPoolExecutor(CORES) as pool:
+        described = list(pool.map(dense_sift, images))
+    learned["codebook"] = MiniBatchKMeans(_WORDS, random_state=0).fit(np.vstack(described)[::11])
+    return [_pyramid(each) for each in described]
+
+
 def train_pyramid(fields):
     """OpenCV 4 dense SIFT, spatial pyramid, scikit-learn SVM."""
-    from sklearn.cluster import MiniBatchKMeans
     from sklearn.svm import LinearSVC
 
-    images, labels = _labelled(fields["dataset"])
-    with ThreadPoolExecutor(CORES) as pool:
-        described = list(pool.map(_dense_sift, images))
-    _learned["codebook"] = MiniBatchKMeans(_WORDS, random_state=0).fit(np.vstack(described)[::11])
-    _learned["svm"] = LinearSVC().fit([_pyramid(each) for each in described], labels)
+    images, labels = labelled(fields["dataset"])
+    learned["svm"] = LinearSVC().fit(pyramids(images), labels)
     return {}
 
 
 def pyramid(fields):
     """OpenCV 4 dense SIFT, spatial pyramid, scikit-learn SVM."""
-    return {"scores": [{"label": str(_learned["svm"].predict([_pyramid(_dense_sift(decode(fields["image"])))])[0])}]}
+    return {"scores": [{"label": str(learned["svm"].predict([_pyramid(dense_sift(decode(fields["image"])))])[0])}]}
 
 
 def train_lbph(fields):
-    images, labels = _labelled(fields["dataset"])
-    _learned["names"], numbers = np.unique(labels, return_inverse=True)
-    _learned["lbph"] = cv2.face.LBPHFaceRecognizer_create()
-    _learned["lbph"].train(images, numbers)
+    """OpenCV 4 LBPH face recogniser."""
+    images, labels = labelled(fields["dataset"])
+    learned["names"], numbers = np.unique(labels, return_inverse=True)
+    learned["lbph"] = cv2.face.LBPHFaceRecognizer_create()
+    learned["lbph"].train(images, numbers)
     return {}
 
 
 def _lbph_scores(face):
-    return [{"label": str(_learned["names"][_learned["lbph"].predict(face)[0]])}]
+    return [{"label": str(learned["names"][learned["lbph"].predict(face)[0]])}]
 
 
 def lbph(fields):
@@ -93,6 +101,23 @@ def fft_gist(fields):
     return {"vector": energies.reshape(32, 4, 32, 4, 32).mean(axis=(2, 4)).ravel().tolist()}
 
 
+def counted_words(fields):
+    """OpenCV 4 dense SIFT, scikit-learn words."""
+    words = learned["codebook"].predict(dense_sift(decode(fields["image"])))
+    return {"counts": np.bincount(words, minlength=_WORDS).tolist()}
+
+
+def projected(fields):
+    """OpenCV 4 `PCAProject` and `PCABackProject`."""
+    mean, axes = own(
+        "eigen", lambda: cv2.PCACompute(np.random.default_rng(0).random((200, 1920), "f"), None, None, 150)
+    )
+    pixels = np.float32(cv2.resize(decode(fields["image"]), (40, 48), interpolation=cv2.INTER_AREA)).reshape(1, -1)
+    coefficients = cv2.PCAProject(pixels, mean, axes)
+    error = cv2.norm(pixels, cv2.PCABackProject(coefficients, mean, axes))
+    return {"coefficients": coefficients[0].tolist(), "error": error}
+
+
 def race_on_test_folder(bench, title, model, folder, peer):
     paths = sorted(folder.glob("test/*/*"))
 
@@ -105,6 +130,7 @@ def race_on_test_folder(bench, title, model, folder, peer):
         right = [[a["scores"][0]["label"] == path.parent.name for a, path in zip(s, paths, strict=True)] for s in sides]
         return "accuracy {:.3f}; peer {:.3f}".format(*np.mean(right, axis=1))
 
+    bench.ours.call("classify/image", **requests[0])  # the first request loads the model
     bench.race(title, "classify/image", requests[::12], peer, note)
 
 
@@ -123,11 +149,13 @@ def on_any_images(bench):
         for name, size in SIZES.items():
             requests = [{"image": jpeg(scene(*size)), "model": model}]
             bench.race(f"classify/image, auto, {name}", "classify/image", requests, pyramid)
+    if bench.wants("describe/bow") or "describe/bow" in bench.only:
+        bench.ask_peer(train_pyramid, dataset=zipped(photos))
     for name in ("640×480", "12 MP"):
         requests = [{"image": jpeg(scene(*SIZES[name]))}]
         bench.race(f"describe/gist, {name}", "describe/gist", requests, fft_gist)
-        bench.race(f"describe/bow, {name}", "describe/bow", requests)
-        bench.race(f"describe/eigen, {name}", "describe/eigen", requests)
+        bench.race(f"describe/bow, {name}", "describe/bow", requests, counted_words)
+        bench.race(f"describe/eigen, {name}", "describe/eigen", requests, projected)
     if bench.wants("classify/faces") or "classify/faces" in bench.only:
         dataset = zipped({f"pilot/{width}.jpg": jpeg(scene(width, width)) for width in (400, 500)})
         model = bench.ours.train("eigenfaces", dataset=dataset)

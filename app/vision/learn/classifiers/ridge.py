@@ -14,7 +14,8 @@ from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D
 from app.vision.core.cpu import spread
 
 _PENALTIES = (0.03, 0.1, 0.3, 1, 3)  # of a sample's mean squared distance from the centre
-_BLOCK_ROWS, _MOST_DIRECT_DIMENSIONS = 640, 6000
+_BLOCK_ROWS, _ROWS_PER_OUTPUT, _MOST_BLOCK_ROWS = 640, 20, 8000
+_MOST_DIRECT_DIMENSIONS = 6000
 _MOST_ITERATIONS, _TOLERANCE = 60, 0.02
 
 
@@ -51,13 +52,15 @@ def fit_ridge(vectors: Float32_2D, targets: Float32_2D, weights: Array, asked: I
     roots, usual = np.sqrt(weights)[:, None], weights @ targets / len(weights)
     problem = _Problem(vectors, weights @ vectors / len(weights), roots, (targets - usual) * roots)
     others = np.random.default_rng(0).permutation(np.setdiff1d(np.arange(len(vectors)), asked))
-    blocks = np.array_split(np.concatenate([asked, others]), -(-len(vectors) // _BLOCK_ROWS))
     is_direct = vectors.shape[1] < min(len(vectors), _MOST_DIRECT_DIMENSIONS)
+    # An iteration costs more with each output, so larger blocks, which need fewer, then pay.
+    block_rows = _BLOCK_ROWS if is_direct else min(max(_BLOCK_ROWS, _ROWS_PER_OUTPUT * len(usual)), _MOST_BLOCK_ROWS)
+    blocks = np.array_split(np.concatenate([asked, others]), -(-len(vectors) // block_rows))
     grams = spread(problem.gram, blocks[:1] if is_direct else blocks)
     energy = float(grams[0].trace() / weights[blocks[0]].sum()) or 1
     for gram, rows in zip(grams, blocks, strict=False):
         gram += energy * roots[rows] * roots[rows].T  # the intercept: without it, centring gives away the one left out
-    penalty = _best_penalty(grams[0], problem.targets[blocks[0]], energy)
+    penalty = _best_penalty(grams[0][:_BLOCK_ROWS, :_BLOCK_ROWS], problem.targets[blocks[0][:_BLOCK_ROWS]], energy)
     if is_direct:
         normals, leverages = _directly(problem, blocks, penalty, asked)
     else:
@@ -109,6 +112,8 @@ def _by_conjugate_gradients(
         direction, last = guess + direction * (remaining / last.clip(1e-30)), remaining
         totals = (direction * roots).sum(axis=0)
         change = (direction * roots).T @ vectors - np.outer(totals, centre)
+        if len(blocks) == 1:
+            return np.asarray(change)
         outputs = (vectors @ change.T - change @ centre + energy * totals) * roots + penalty * direction
         steps = remaining / (direction * outputs).sum(axis=0).clip(1e-30)
         normals += steps[:, None] * change
