@@ -72,8 +72,11 @@ class ImageClassifier(Classifier, HasEigenimages):
         scores = self.classifier.scores(vectors, evidence)[0]
         if _contrast(image) < self.least_contrast:
             scores *= 1e-6
-        verdict = Verdict.by(self.classifier, scores, options)
-        return Classification(**dict(verdict), similar=similar, pose=self._pose(vectors, scores.argmax()))
+        verdict = Verdict.of(self.classes, scores, self.classifier.threshold, options)
+        label = verdict.label and self.classes[int(self.classifier.cheapest(scores))]
+        return Classification(
+            label=label, scores=verdict.scores, similar=similar, pose=self._pose(vectors, scores.argmax())
+        )
 
     def eigenimages(self) -> Eigenimages:
         if not isinstance(self.encoder, Eigenimages):

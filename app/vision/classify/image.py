@@ -12,7 +12,6 @@ from app.vision.core.options import Limit, Options
 from app.vision.core.photos import Photo
 from app.vision.core.records import Record
 from app.vision.core.results import Score
-from app.vision.learn.classifiers.classifier import VectorClassifier
 
 
 class ClassifyOptions(Options):
@@ -38,12 +37,6 @@ class Verdict(Record):
         ranked = [LabelScore(label=labels[index], score=scores[index]) for index in best_first]
         is_known = ranked and ranked[0].score >= (threshold if options.threshold is None else options.threshold)
         return Verdict(label=ranked[0].label if is_known else None, scores=ranked)
-
-    @staticmethod
-    def by(classifier: VectorClassifier, scores: Float64_1D, options: ClassifyOptions) -> "Verdict":
-        """From a row of `classifier.scores`, minding its costs."""
-        verdict = Verdict.of(classifier.labels, scores, classifier.threshold, options)
-        return Verdict(label=verdict.label and classifier.labels[classifier.cheapest(scores)], scores=verdict.scores)
 
 
 class Neighbour(Record):

@@ -4,10 +4,12 @@ import pytest
 from pydantic import ValidationError
 
 from app.vision.classify.image import ClassifyOptions
+from app.vision.classify.shapes.contexts import contexts_of, distances
 from app.vision.classify.shapes.model import ShapeModel
 from app.vision.classify.shapes.scene import ClassifyShapesOptions, classify_shapes
 from app.vision.classify.shapes.training import TrainShapesOptions, train_shapes
 from app.vision.core.photos import Photo
+from app.vision.core.records import Frame
 from tests.vision.describe.test_shapes import bar, disc, drawn, union
 
 PARTS = {
@@ -49,6 +51,25 @@ def test_a_scene_is_named_and_counted_and_strangers_are_null(options):
     by_place = sorted(result.shapes, key=lambda shape: shape.centroid.x)
     assert [shape.label for shape in by_place] == [*np.repeat(list(PARTS), 2), None, None]
     assert (result.counts, result.unknown) == (dict.fromkeys(PARTS, 2), 2)
+
+
+def test_a_limit_keeps_the_surest_shapes_and_all_the_counts():
+    scene, model = np.hstack([shown(part, 20) for part in (STRANGERS[0], PARTS["bolt"])]), trained(PARTS)
+    result = classify_shapes(scene, None, model, ClassifyShapesOptions(limit=1)).mapped(Frame(1000, 50))
+    (shape,) = result.shapes
+    assert (shape.label, result.unknown, len(shape.scores)) == ("bolt", 1, 5)
+    assert (shape.centroid.x, shape.centroid.y) == pytest.approx((1300, 150), abs=15)
+    assert shape.box.x < shape.centroid.x < shape.box.x + shape.box.width
+    assert not classify_shapes(np.zeros((9, 9), np.uint8), None, model, ClassifyShapesOptions()).shapes
+
+
+def test_a_mirror_image_is_as_near_as_the_outline_itself():
+    turns = np.arange(64) / 64 * 2 * np.pi
+    points = (10 + 8 * turns) * np.exp(1j * turns)  # a snail
+    outlines = np.stack([points, np.roll(points, 9) * 0.5j, -points[::-1].conj()])
+    contexts, others = contexts_of(np.dstack([outlines.real, outlines.imag])), np.array([1, 2])
+    assert distances(contexts[0], contexts, others, mirror=True) == pytest.approx([0, 0], abs=1e-3)
+    assert distances(contexts[0], contexts, others, mirror=False)[1] > 0.03
 
 
 def test_one_example_of_one_part_knows_it_when_small_and_nothing_else():

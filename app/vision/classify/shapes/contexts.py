@@ -5,12 +5,10 @@ depart from the paper by keeping the points in order round the outline, as Thaya
 dynamic programming pair them, and by fitting no warp.
 """
 
-import math
-
 import numpy as np
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D, Int64_1D
-from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.vectors import filled, load, store
 from app.vision.learn.affine import LANES, apply_affine
 
@@ -23,7 +21,8 @@ _MIRRORED_BINS = (np.arange(_RINGS)[:, None] * _SECTORS + (_SECTORS // 2 - np.ar
 def contexts_of(outlines: Array) -> Float32_3D:
     """From outlines of shape (n, a multiple of 64, 2) to a unit vector for each of 64 points of each."""
     contexts = np.zeros((len(outlines), _POINTS, _RINGS * _SECTORS), np.float32)
-    _count(np.ascontiguousarray(outlines.reshape(len(outlines), _POINTS, -1, 2).mean(axis=2), np.float32), contexts)
+    points = outlines.reshape(len(outlines), _POINTS, -1, 2).mean(axis=2)
+    _count(np.ascontiguousarray(points.swapaxes(1, 2), np.float32), contexts)
     return np.sqrt(contexts / (_POINTS - 1))
 
 
@@ -38,24 +37,40 @@ def distances(contexts: Float32_2D, examples: Float32_3D, chosen: Int64_1D, mirr
 @kernel
 def _count(points: Float32_3D, contexts: Float32_3D) -> None:
     """Each point is shared between its nearest bins, so that a small move is a small change."""
+    rings, sectors = np.empty(_POINTS, np.float32), np.empty(_POINTS, np.float32)
     for shape in range(len(points)):
-        xs, ys = points[shape, :, 0], points[shape, :, 1]
-        total = 1e-6
+        xs, ys, total = points[shape, 0], points[shape, 1], np.float32(1e-6)
         for one in range(_POINTS):
             for other in range(_POINTS):
-                total += math.sqrt((xs[other] - xs[one]) ** 2 + (ys[other] - ys[one]) ** 2)
+                total += np.sqrt(np.square(xs[other] - xs[one]) + np.square(ys[other] - ys[one]))
+        per_px = np.float32(_POINTS**2) / total
         for one in range(_POINTS):
-            onward = (one + 1) % _POINTS
-            tangent = math.atan2(ys[onward] - ys[one - 1], xs[onward] - xs[one - 1])
-            for step in range(1, _POINTS):
-                dx, dy = xs[one - step] - xs[one], ys[one - step] - ys[one]
-                reach = math.sqrt(dx * dx + dy * dy) * _POINTS**2 / total
-                ring = min(max(3 * math.sqrt(reach) - 0.7, 0.0) * 1.15, _RINGS - 1.001)
-                sector = (math.atan2(dy, dx) - tangent) * (_SECTORS / (2 * math.pi)) + 2 * _SECTORS
-                for outer in range(2):
-                    for later in range(2):
-                        share = abs(1 - outer - ring % 1) * abs(1 - later - sector % 1)
-                        contexts[shape, one, (int(ring) + outer) * _SECTORS + (int(sector) + later) % _SECTORS] += share
+            x, y, onward = xs[one], ys[one], (one + 1) % _POINTS
+            along_x, along_y = xs[onward] - xs[one - 1], ys[onward] - ys[one - 1]
+            for other in range(_POINTS):
+                dx, dy = xs[other] - x, ys[other] - y
+                place = np.float32(3.45) * np.sqrt(np.sqrt(dx * dx + dy * dy) * per_px) - np.float32(0.805)
+                rings[other] = min(max(place, np.float32(0)), np.float32(_RINGS - 1.001))
+                sectors[other] = _turns(dx * along_x + dy * along_y, dy * along_x - dx * along_y) * np.float32(_SECTORS)
+            bins = contexts[shape, one]
+            for other in range(_POINTS):
+                if other != one:
+                    ring, sector = np.uint32(rings[other]), np.uint32(sectors[other])
+                    outward, onward_share = rings[other] - np.float32(ring), sectors[other] - np.float32(sector)
+                    for step, share in enumerate((np.float32(1) - onward_share, onward_share)):
+                        at = np.uint32(ring * _SECTORS + (sector + step) % _SECTORS)
+                        bins[at] += share - share * outward
+                        bins[at + _SECTORS] += share * outward
+
+
+@inlined
+def _turns(x: np.float32, y: np.float32) -> np.float32:
+    """A direction, from 0 to 1. The arc tangent is a polynomial, good to 0.1°, so that loops vectorise."""
+    slope = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + np.float32(1e-12))
+    turns = slope * (np.float32(1 / 8) + (np.float32(1) - slope) * (np.float32(0.03895) + np.float32(0.01055) * slope))
+    turns = np.float32(0.25) - turns if abs(y) > abs(x) else turns
+    turns = np.float32(0.5) - turns if x < 0 else turns
+    return np.float32(1) - turns if y < 0 else turns
 
 
 @kernel

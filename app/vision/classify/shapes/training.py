@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import JsonValue, model_validator
 
-from app.vision.classify.shapes.model import MOST_EXAMPLES, THRESHOLD, Examples, Nearness, ShapeModel
+from app.vision.classify.shapes.model import MOST_EXAMPLES, SURELY_ALIKE, THRESHOLD, Examples, Nearness, ShapeModel
 from app.vision.classify.shapes.traits import Traits
 from app.vision.core.cpu import spread
 from app.vision.core.errors import InputError, LimitError
@@ -18,8 +18,6 @@ from app.vision.learn.classifiers.fitting import fit_classifier
 from app.vision.learn.classifiers.rule import RuleOptions
 
 _NEIGHBOURS, _MOST_LISTED = 6, 20
-_SURELY_ALIKE = {"outline": 0.03, "structure": 0.08}
-"""Distances that the pixel grid alone can put between two images of one shape."""
 
 
 class TrainShapesOptions(RuleOptions):
@@ -78,7 +76,7 @@ def train_shapes(photos: Sequence[Photo], options: TrainShapesOptions, progress:
 
 def _calibrated(examples: Examples, null_rate: float) -> tuple[Nearness, dict[str, JsonValue]]:
     """By leaving each example out in turn. A shape is known if it is about as near to one as they are to each other."""
-    farthest = _SURELY_ALIKE[examples.compare]
+    farthest = SURELY_ALIKE[examples.compare]
     sharpness, reaches = 10 / farthest, np.ones(len(examples.owners))
     has_fellow = np.bincount(examples.owners)[examples.owners] > 1
     if not has_fellow.any():

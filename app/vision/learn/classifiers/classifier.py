@@ -82,9 +82,9 @@ class VectorClassifier(Record):
         )
         return np.asarray(np.nan_to_num(chances * familiar.clip(1e-6)[:, None]))  # a stranger's scores keep their order
 
-    def cheapest(self, scores: Float64_1D) -> int:
-        """The class to bet on: the likeliest, unless `costs` say otherwise."""
+    def cheapest(self, scores: Array) -> Array:
+        """For each row of scores, the class to bet on: the likeliest, unless `costs` say otherwise."""
         savings = scores.copy()
         for cost in self.costs:
-            savings[cost.named] -= (cost.cost - 1) * scores[cost.actual]
-        return int(savings.argmax())
+            savings[..., cost.named] -= (cost.cost - 1) * scores[..., cost.actual]
+        return np.asarray(savings.argmax(axis=-1))
