@@ -57,12 +57,13 @@ def fragments_picture(model: FragmentDetector) -> Uint8_3D:
 
 
 def _feature_tile(stages: Stages, node: int) -> Uint8_3D:
-    tests, points = stages.tests, stages.tests.look_ups[node, :, :2]
+    tests, points = stages.tests, stages.tests.outlines[node]
     if isinstance(tests, HaarTests):
         parts = zip(points.reshape(3, 4, 2)[:, [0, 1, 3, 2]], tests.weights[node], strict=True)
         cells = [(outline, 255 * int(weight > 0)) for outline, weight in parts if weight]
     else:
-        cells = [(points[[0, 3, 15, 12]], 0), (points[[5, 6, 10, 9]], 255)]
+        grid = points[[0, 1, 3, 2]]
+        cells = [(grid, 0), ((grid + 2 * grid.mean(axis=0)) / 3, 255)]
     shown, zoom = _enlarged(np.full((stages.height, stages.width), _WINDOW_GREY, np.uint8))
     for outline, level in cells:
         cv2.fillPoly(shown, [np.rint(outline * zoom).astype(np.int32)], (level,) * 3)

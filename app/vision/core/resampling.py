@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Int32_1D, Int64_2D, Uint8_1D, Uint8_2D, Uint16_1D
+from app.vision.core.arrays import Int32_1D, Int64_2D, Uint8_1D, Uint8_2D, Uint16_1D, Uint16_2D
 from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.vectors import load, shuffled, store
 
@@ -30,6 +30,21 @@ class Sampling(NamedTuple):
     down: Axis
 
 
+class _Columns(NamedTuple):
+    """How a row of the source is read, and room to do it in."""
+
+    first: int
+    runs: Int64_2D
+    orders: Uint8_2D
+    shares: Uint16_1D
+    line: Uint8_1D
+    """A copy of the row from `first` on, which may be read past."""
+    pairs: Uint8_2D
+    """For an even and an odd row, each sample's left and right pixel side by side."""
+    words: Uint16_2D
+    """The same memory, a pair to an element."""
+
+
 def resizing(grey: Uint8_2D, width: int, height: int) -> Sampling:
     """The whole image at another size. Steps are inverses of ratios, as in OpenCV, so that they round alike."""
     return Sampling(grey, 1, Axis(0.0, 1 / (width / grey.shape[1])), Axis(0.0, 1 / (height / grey.shape[0])))
@@ -51,16 +66,21 @@ def resampled(sampling: Sampling, width: int, height: int) -> Uint8_2D:
             lefts[at], rights[at], shares[at] = left * channels + channel, right * channels + channel, share
     runs, orders = _shuffles(lefts, rights, channels)
     line = np.empty(rights[-1] + 1 - lefts[0] + _RUN, np.uint8)
-    pairs = np.empty((2, 2 * count + _RUN), np.uint8)  # for an even and an odd row of the source
-    held, words = np.full(2, -1), pairs.view(np.uint16)
-    for y in range(height):
+    pairs = np.empty((2, 2 * count + _RUN), np.uint8)
+    _fill(source, down, _Columns(lefts[0], runs, orders, shares, line, pairs, pairs.view(np.uint16)), samples)
+    return samples
+
+
+@borrowing
+def _fill(source: Uint8_2D, down: Axis, columns: _Columns, samples: Uint8_2D) -> None:
+    even = odd = -1  # the rows that `pairs` holds
+    for y in range(len(samples)):
         upper, lower, share = _neighbours(down, y, len(source))
         for row in (upper, lower):
-            if held[row % 2] != row:
-                held[row % 2] = row
-                _pair_up(source[row, lefts[0] : rights[-1] + 1], line, runs, orders, pairs[row % 2])
-        _blend(words[upper % 2], words[lower % 2], shares, share, samples[y])
-    return samples
+            if row != (odd if row % 2 else even):
+                even, odd = (even, row) if row % 2 else (row, odd)
+                _pair_up(source[row], columns, columns.pairs[row % 2])
+        _blend(columns.words[upper % 2], columns.words[lower % 2], columns.shares, share, samples[y])
 
 
 @inlined
@@ -87,12 +107,12 @@ def _shuffles(lefts: Int32_1D, rights: Int32_1D, channels: int) -> tuple[Int64_2
 
 
 @borrowing
-def _pair_up(row: Uint8_1D, line: Uint8_1D, runs: Int64_2D, orders: Uint8_2D, pairs: Uint8_1D) -> None:
-    """Set each sample's left and right pixel side by side. `line` is a copy of the row that may be read past."""
-    for x in range(len(row)):
-        line[x] = row[x]
+def _pair_up(row: Uint8_1D, columns: _Columns, pairs: Uint8_1D) -> None:
+    line, runs, used = columns.line, columns.runs, row[columns.first :]
+    for x in range(len(line) - _RUN):
+        line[x] = used[x]
     for run in range(len(runs)):
-        store(pairs, runs[run, 1], shuffled(load(line, runs[run, 0], _RUN), load(orders, run * _RUN, _RUN)))
+        store(pairs, runs[run, 1], shuffled(load(line, runs[run, 0], _RUN), load(columns.orders, run * _RUN, _RUN)))
 
 
 @borrowing

@@ -195,24 +195,25 @@ def running_sums(_: Any, integers: Any, before: Any) -> Any:
 
 @_operation
 def transpose(_: Any, source: Any, offset: Any, starts: Any, target: Any, position: Any, count: Any) -> Any:
-    """Load `count` lanes at `offset` past each of as many `starts`, and store them with rows for columns."""
-    lanes = _LanesType(source.dtype, count.literal_value)
-    numbers = range(lanes.count)
+    """Load `count` lanes at `offset` past each of twice as many `starts`, and store them with rows for columns."""
+    loaded, stored = _LanesType(source.dtype, count.literal_value), _LanesType(source.dtype, 2 * count.literal_value)
+    numbers, lanes = range(loaded.count), range(stored.count)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         firsts = context.make_array(starts)(context, builder, values[2]).data
-        places = [builder.add(values[1], builder.load(builder.gep(firsts, [_INDEX(row)]))) for row in numbers]
-        rows = [
-            builder.load(_address(context, builder, signature.args, (values[0], at), lanes), align=1) for at in places
+        places = [builder.add(values[1], builder.load(builder.gep(firsts, [_INDEX(row)]))) for row in lanes]
+        runs = [
+            builder.load(_address(context, builder, signature.args, (values[0], at), loaded), align=1) for at in places
         ]
-        for bit in (1 << power for power in range(lanes.count.bit_length() - 1)):
+        rows = [_picked(builder, runs[row], lanes, runs[loaded.count + row]) for row in numbers]
+        for bit in (1 << power for power in range(loaded.count.bit_length() - 1)):
             # Swap this bit of the row's number with the same bit of the lane's.
-            low = [lanes.count + lane - bit if lane & bit else lane for lane in numbers]
+            low = [stored.count + lane - bit if lane & bit else lane for lane in lanes]
             orders = low, [lane + bit for lane in low]
             rows = [_picked(builder, rows[row & ~bit], orders[row & bit > 0], rows[row | bit]) for row in numbers]
-        stored = _address(context, builder, signature.args[3:], values[3:], lanes)
+        first = _address(context, builder, signature.args[3:], values[3:], stored)
         for row in numbers:
-            builder.store(rows[row], builder.gep(stored, [_INDEX(row)]), align=1)
+            builder.store(rows[row], builder.gep(first, [_INDEX(row)]), align=1)
 
     return types.void(source, offset, starts, target, position, count), emit
 

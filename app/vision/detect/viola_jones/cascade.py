@@ -3,13 +3,10 @@
 Like OpenCV and unlike the paper, it shrinks the image rather than enlarging the features.
 """
 
-from itertools import chain
-
-import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Float64_1D, Int64_2D, Pixels, Uint8_2D
+from app.vision.core.arrays import Float64_1D, Float64_2D, Int64_2D, Pixels, Uint8_2D
 from app.vision.core.cpu import spread
 from app.vision.core.errors import LimitError
 from app.vision.core.images import as_grey
@@ -18,13 +15,12 @@ from app.vision.detect.objects import DetectOptions, Detector, Found
 from app.vision.detect.sliding import Search
 from app.vision.detect.viola_jones.grouping import grouped
 from app.vision.detect.viola_jones.layout import Layout, layout_for
-from app.vision.detect.viola_jones.levels import Level, box_size, levels_for
+from app.vision.detect.viola_jones.levels import Band, batches_for
 from app.vision.detect.viola_jones.program import Program, compiled
 from app.vision.detect.viola_jones.scan import scan
 from app.vision.detect.viola_jones.stages import Stages
 
 MOST_HITS = 500_000
-_BAND_PIXELS = 1 << 17  # a band's integral images stay in the CPU's cache
 
 Hits = tuple[Int64_2D, Float64_1D]
 """Boxes that passed every stage, and by how much they passed the last."""
@@ -44,8 +40,8 @@ class ViolaJones(Detector):
         return compiled(self.stages)
 
     @lazy
-    def layouts(self) -> dict[int, Layout]:
-        return {step: layout_for(self.stages, self.program, step) for step in (1, 2)}
+    def layouts(self) -> tuple[Layout, Layout]:
+        return layout_for(self.stages, self.program, 1), layout_for(self.stages, self.program, 2)
 
     def find(self, image: Pixels, options: DetectOptions) -> Found:
         min_neighbors = self.min_neighbors if options.min_neighbors is None else options.min_neighbors
@@ -55,42 +51,31 @@ class ViolaJones(Detector):
         scale = max(self.search.finest_scale(width, height), 1) if self.search else 1
         return int(min(self.stages.width, self.stages.height) * scale)
 
+    def hits_at_own_size(self, grey: Uint8_2D, step: int) -> Hits:
+        """One window must fit."""
+        band = Band(1.0, 1.0, 1.0, grey.shape[1], 0, len(grey), step)
+        return scan(grey, np.array([band]), self.program, self.layouts)
+
     def raw_hits(self, grey: Uint8_2D, options: DetectOptions) -> Hits:
         window = self.stages.width, self.stages.height
         size = grey.shape[1], grey.shape[0]
         counts: list[int] = []
         max_size, min_size = options.max_size or max(size), self.default_min_size(*size)
         min_size = options.min_size or (min_size if min_size <= max_size * min(window) / max(window) else min(window))
-        levels = levels_for(size, window, options.scale_factor or 1.1, min_size, max_size)
-        by_level = spread(lambda level: self._hits_at(grey, level, counts), levels)
-        boxes, margins = zip((np.empty((0, 4), np.int64), np.empty(0)), *chain(*by_level), strict=True)
-        return np.concatenate(boxes), np.concatenate(margins)
 
-    def _hits_at(self, grey: Uint8_2D, level: Level, counts: list[int]) -> list[Hits]:
-        """Band by band. `counts` gathers every band's number of hits, from all threads."""
-        pixels = grey
-        if grey.shape != (level.height, level.width):
-            pixels = cv2.resize(grey, (level.width, level.height), interpolation=cv2.INTER_LINEAR_EXACT)
-        width, height = self.stages.width, self.stages.height
-        bands = -(-level.rows * level.step // max(_BAND_PIXELS // level.width, 4 * height))
-        band_rows = -(-level.rows // bands)
-
-        def scan_band(first_row: int) -> Hits:
-            top, last_top = first_row * level.step, (min(first_row + band_rows, level.rows) - 1) * level.step
-            places, margins = scan(pixels[top : last_top + height], self.program, self.layouts[level.step])
-            counts.append(len(places))
+        def scan_batch(bands: Float64_2D) -> Hits:
+            boxes, margins = scan(grey, bands, self.program, self.layouts)
+            counts.append(len(boxes))
             if sum(counts) > MOST_HITS:
                 raise LimitError(
                     f"The cascade accepts over {MOST_HITS:,} windows of this image; raise `min_size` or "
                     "`scale_factor`, set `roi`, or use a cascade with more stages."
                 )
-            boxes = np.empty((len(places), 4), np.int64)
-            if len(places):
-                boxes[:, :2] = np.rint(np.add(places, (0, top)).astype(np.float32) * level.scale)
-                boxes[:, 2:] = box_size((width, height), level.scale)
             return boxes, margins
 
-        return spread(scan_band, range(0, level.rows, band_rows))
+        found = spread(scan_batch, batches_for(size, window, options.scale_factor or 1.1, min_size, max_size))
+        boxes, margins = zip((np.empty((0, 4), np.int64), np.empty(0)), *found, strict=True)
+        return np.concatenate(boxes), np.concatenate(margins)
 
 
 def objects_among(hits: Hits, image: Pixels, min_neighbors: int) -> Found:

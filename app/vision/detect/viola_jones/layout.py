@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_2D, Int32_1D, Int32_2D, Uint8_2D, Uint32_2D
+from app.vision.core.arrays import Float32_2D, Int32_2D, Int64_2D, Uint8_2D, Uint16_1D, Uint32_1D
 from app.vision.core.integral import integral, tilted_integral
-from app.vision.core.kernel import inlined
+from app.vision.core.kernel import borrowing, inlined
 from app.vision.core.vectors import aligned_empty
 from app.vision.detect.viola_jones.program import LANES, Program
 from app.vision.detect.viola_jones.stages import Stages
@@ -18,6 +18,11 @@ from app.vision.detect.viola_jones.stages import Stages
 LEAST_DEVIATION = 10
 """OpenCV's Haar cascades pass over windows whose grey levels have no greater standard deviation than this."""
 
+PACKED_RUN = LANES // 2
+"""Entries of a window's line that are packed at once."""
+
+# Rough costs in CPU cycles, which decide when packing pays. They change only the speed.
+_LOOK_UP_COSTS, _PACKING_PER_RUN = (3.5, 1.3), 2.5
 _PLAIN, _SQUARED = np.array([False, True])  # Python's own would each compile a copy of `integral` for that constant
 
 
@@ -25,36 +30,46 @@ class Layout(NamedTuple):
     """Where each node's look-ups lie, from the window's top-left entry."""
 
     step: int
-    lines: Uint32_2D
-    columns: Uint32_2D
+    lines: Uint32_1D
+    columns: Uint32_1D
     window_lines: int
     window_columns: int
-    packed_offsets: Uint32_2D
-    """In a copy of sixteen windows' own entries, interleaved."""
+    packed_offsets: Uint32_1D
+    """In a copy of `LANES` windows' own entries, interleaved."""
+    least_alive: Int64_2D
+    """For windows in place and for packed ones, and each stage: with fewer left, they wait to be packed with others."""
 
 
-class Band(NamedTuple):
+class Tables(NamedTuple):
     """An image, ready to scan. A window is named by its index into `gains`."""
 
-    table: Int32_1D
+    entries: Uint16_1D
     pitch: int
     """Entries from one of the table's lines to the next."""
     row_pitch: int
     """Entries from one row of windows to the next."""
-    offsets: Uint32_2D
+    offsets: Uint32_1D
     gains: Float32_2D
 
 
 def layout_for(stages: Stages, program: Program, step: int) -> Layout:
-    x, y, table = np.moveaxis(stages.tests.look_ups, -1, 0)
+    x, y, table = stages.tests.look_ups.places.T
     lines = np.ascontiguousarray((y * program.tables + table) * step + x % step, np.uint32)
     columns = np.ascontiguousarray(x // step, np.uint32)
     window_lines, window_columns = (stages.height + 1) * program.tables * step, stages.width // step + 1
-    return Layout(step, lines, columns, window_lines, window_columns, (lines * window_columns + columns) * LANES)
+    look_ups = np.diff(program.first_look_ups)
+    packed_cost = (
+        window_lines * -(-window_columns // PACKED_RUN) * _PACKING_PER_RUN + look_ups * _LOOK_UP_COSTS[1] / LANES
+    )
+    least_alive = np.column_stack([np.outer(_LOOK_UP_COSTS, look_ups / packed_cost) + 1, [LANES + 1] * 2]).astype(
+        np.int64
+    )
+    packed_offsets = (lines * window_columns + columns) * LANES
+    return Layout(step, lines, columns, window_lines, window_columns, packed_offsets, least_alive)
 
 
-@inlined
-def _deal(source: Int32_2D, step: int, table: Int32_1D, pitch: int, row_pitch: int) -> None:
+@borrowing
+def _deal(source: Int32_2D, step: int, table: Uint16_1D, pitch: int, row_pitch: int) -> None:
     """Copy each row into `step` lines `pitch` apart."""
     rows, columns = source.shape
     for y in range(rows):
@@ -68,12 +83,19 @@ def _deal(source: Int32_2D, step: int, table: Int32_1D, pitch: int, row_pitch: i
             evens[(columns - 1) // 2] = row[(columns - 1) // 2 * 2]
 
 
-@inlined
-def _set_gains(sums: Int32_2D, squares: Int32_2D, width: int, height: int, step: int, gains: Float32_2D) -> None:
+@borrowing
+def _set_gains(
+    sums: Int32_2D,
+    squares: Int32_2D,
+    program: Program,
+    step: int,
+    inner_sums: Uint32_1D,
+    inner_squares: Uint32_1D,
+    gains: Float32_2D,
+) -> None:
     """1 / (area × standard deviation) of each window less its outermost pixels, or 0 if it is too flat to test."""
+    width, height, columns = program.width, program.height, len(inner_sums)
     area = float((width - 2) * (height - 2))
-    columns = (sums.shape[1] - 1 - width) // step + 1
-    inner_sums, inner_squares = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
     for row in range(len(gains)):
         for table, inner in ((sums, inner_sums), (squares, inner_squares)):
             top, bottom = table[row * step + 1], table[row * step + height - 1]
@@ -91,24 +113,28 @@ def _set_gains(sums: Int32_2D, squares: Int32_2D, width: int, height: int, step:
 
 
 @inlined
-def band_of(grey: Uint8_2D, program: Program, layout: Layout) -> Band:
+def tables_of(grey: Uint8_2D, program: Program, layout: Layout) -> Tables:
     step = layout.step
     rows, columns = (grey.shape[0] - program.height) // step + 1, (grey.shape[1] - program.width) // step + 1
     blocks = -(-columns // LANES)
-    pitch = ((blocks + layout.window_columns // LANES + 2) | 1) * LANES  # odd, so that lines share no cache set
+    pitch = (
+        (blocks + (layout.window_columns + PACKED_RUN) // LANES + 1) | 1
+    ) * LANES  # odd, so that lines share no cache set
     row_pitch = pitch * step * program.tables
-    table = aligned_empty((len(grey) + 2) * row_pitch, np.int32)  # spare entries are read only by lanes whose gain is 0
+    table = aligned_empty(
+        (len(grey) + 2) * row_pitch, np.uint16
+    )  # spare entries are read only by lanes whose gain is 0
     sums = integral(grey, _PLAIN)
     for index in range(program.tables):
         _deal(tilted_integral(sums) if index else sums, step, table[index * step * pitch :], pitch, row_pitch)
     gains = np.zeros((rows, blocks * LANES), np.float32)
     if program.is_haar:
-        _set_gains(sums, integral(grey, _SQUARED), program.width, program.height, step, gains)
+        inner = np.empty((2, columns), np.uint32)
+        _set_gains(sums, integral(grey, _SQUARED), program, step, inner[0], inner[1], gains)
     else:
         for row in range(rows):
             gains[row, :columns].fill(1)
     offsets = np.empty_like(layout.lines)
-    flat, lines, places = offsets.reshape(-1), layout.lines.reshape(-1), layout.columns.reshape(-1)
-    for look_up in range(len(flat)):
-        flat[look_up] = lines[look_up] * np.uint32(pitch) + places[look_up]
-    return Band(table, pitch, row_pitch * step, offsets, gains)
+    for look_up in range(len(offsets)):
+        offsets[look_up] = layout.lines[look_up] * np.uint32(pitch) + layout.columns[look_up]
+    return Tables(table, pitch, row_pitch * step, offsets, gains)

@@ -4,14 +4,18 @@ To give OpenCV's very boxes, this rounds where OpenCV rounds, in single precisio
 """
 
 import math
+from functools import lru_cache
+from itertools import pairwise
 from operator import le
 from typing import NamedTuple
 
 import numpy as np
 
+from app.vision.core.arrays import Float64_2D
 from app.vision.core.errors import LimitError
 
 _MOST_ENLARGED_PIXELS = 100_000_000
+_BAND_PIXELS, _BATCH_PIXELS = 1 << 17, 200_000
 
 
 class Level(NamedTuple):
@@ -23,6 +27,40 @@ class Level(NamedTuple):
     """Pixels between windows."""
     rows: int
     """How many rows of windows are tested."""
+
+
+class Band(NamedTuple):
+    """Rows of a level, few enough for their integral images to stay in the CPU's cache."""
+
+    scale: float
+    step_across: float
+    step_down: float
+    """In the image, from one of the level's pixels to the next."""
+    width: int
+    top: int
+    height: int
+    step: int
+
+
+@lru_cache(16)
+def batches_for(
+    image: tuple[int, int], window: tuple[int, int], scale_factor: float, min_size: int, max_size: int
+) -> list[Float64_2D]:
+    """Every level's bands, gathered so that each batch is worth a call and a core."""
+    batches: list[list[Band]] = []
+    batch_px = _BATCH_PIXELS
+    for scale, width, height, step, rows in levels_for(image, window, scale_factor, min_size, max_size):
+        count = -(-rows * step // max(_BAND_PIXELS // width, 4 * window[1]))
+        steps = 1 / (width / image[0]), 1 / (height / image[1])  # as OpenCV rounds them
+        for first, stop in pairwise(rows * part // count for part in range(count + 1)):
+            if batch_px >= _BATCH_PIXELS:
+                batches.append([])
+                batch_px = 0
+            batches[-1].append(
+                Band(float(scale), *steps, width, first * step, (stop - 1 - first) * step + window[1], step)
+            )
+            batch_px += width * batches[-1][-1].height
+    return [np.array(batch, np.float64) for batch in batches]
 
 
 def levels_for(

@@ -1,28 +1,18 @@
-"""A cascade laid out for the scanner, and the votes of one of its stages for sixteen windows at once."""
+"""A cascade laid out for the scanner."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import (
-    Float32_1D,
-    Float32_2D,
-    Float64_2D,
-    Int32_1D,
-    Int32_2D,
-    Int64_1D,
-    Uint32_2D,
-)
-from app.vision.core.kernel import borrowing
-from app.vision.core.vectors import Lanes, converted, filled, load, where
+from app.vision.core.arrays import Float32_1D, Float64_2D, Int32_1D, Int32_2D, Int64_1D, Uint16_2D
 from app.vision.detect.viola_jones.stages import HaarTests, Stages
 
-LANES = 16
+LANES = 32
 """Windows tested at once."""
+LEFT, RIGHT, OWN_TAG, LOOK_UPS = range(4)
+ROOT_TAG = 1
 
 _THRESHOLD_SLACK = np.float32(1e-5)  # OpenCV's, so that a window which ties with a stage's threshold passes
-_LEFT, _RIGHT, _OWN_TAG, _SUBSET = 0, 1, 2, 3
-_ROOT_TAG = 1
 
 
 class Program(NamedTuple):
@@ -35,11 +25,14 @@ class Program(NamedTuple):
     """2 if any feature is tilted, else 1."""
     first_nodes: Int64_1D
     """Of each stage, and one past the last."""
+    first_look_ups: Int64_1D
     thresholds: Int32_1D
     links: Int32_2D
-    """For each node: what its left and right child yield, its own tag, and an LBP node's subset."""
-    factors: Float32_2D
-    """For each Haar node: three weights and the threshold."""
+    """For each node: what its left and right child yield, its own tag, and how many look-ups it makes."""
+    weights: Float32_1D
+    """For each four look-ups of a Haar node."""
+    node_thresholds: Float32_1D
+    subsets: Uint16_2D
     last_vote_unit: float
     """What an integer vote of 1 is worth in the last stage."""
 
@@ -51,21 +44,19 @@ def compiled(stages: Stages) -> Program:
     leaves = 2 * np.rint(votes / units.repeat(np.diff(first_nodes))[:, None] / 2)
     links = [np.where(stages.children == 0, leaves, 2 * stages.children + 1), 2 * stages.places_in_tree() + 1]
     thresholds = np.ceil((stages.thresholds - _THRESHOLD_SLACK) / units).clip(-(2**30), 2**30)
-    tests = stages.tests
-    if isinstance(tests, HaarTests):
-        factors, tables = np.column_stack([tests.weights, tests.thresholds]), 1 + int(tests.tilted.any())
-    else:
-        factors, tables = np.empty((0, 4), np.float32), 1
-        links.append(tests.subsets)
+    tests, look_ups = stages.tests, stages.tests.look_ups
     return Program(
         width=stages.width,
         height=stages.height,
         is_haar=isinstance(tests, HaarTests),
-        tables=tables,
+        tables=1 + int(look_ups.places[:, 2].any()),
         first_nodes=first_nodes,
+        first_look_ups=np.append(0, look_ups.counts.cumsum())[first_nodes],
         thresholds=thresholds.astype(np.int32),
-        links=np.column_stack(links).astype(np.int32),
-        factors=factors,
+        links=np.column_stack([*links, look_ups.counts]).astype(np.int32),
+        weights=look_ups.weights,
+        node_thresholds=tests.thresholds if isinstance(tests, HaarTests) else np.empty(0, np.float32),
+        subsets=np.empty((0, 16), np.uint16) if isinstance(tests, HaarTests) else tests.subsets.view(np.uint16),
         last_vote_unit=float(units[-1]),
     )
 
@@ -77,68 +68,3 @@ def _tamed(votes: Float64_2D, thresholds: Float32_1D, first_nodes: Int64_1D) -> 
     votes = np.maximum(votes, (shortfall.clip(max=0) - 1).repeat(sizes)[:, None])
     surplus = thresholds - np.add.reduceat(votes.min(axis=1, initial=0), starts)
     return np.asarray(np.minimum(votes, (surplus.clip(min=0) + 1).repeat(sizes)[:, None]))
-
-
-@borrowing
-def _entries(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, look_up: int) -> Lanes:
-    return load(table, origin + offsets[node, look_up], LANES)
-
-
-@borrowing
-def _rectangle(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, first: int, down: int) -> Lanes:
-    """The sum between look-ups `first`, the next one, and the two that come `down` places after those."""
-    top = _entries(table, origin, offsets, node, first) - _entries(table, origin, offsets, node, first + 1)
-    first += down
-    return top - _entries(table, origin, offsets, node, first) + _entries(table, origin, offsets, node, first + 1)
-
-
-@borrowing
-def _haar_goes_left(
-    table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, factors: Float32_2D, gains: Lanes
-) -> Lanes:
-    response = converted(_rectangle(table, origin, offsets, node, 0, 2), np.float32) * factors[node, 0]
-    response += converted(_rectangle(table, origin, offsets, node, 4, 2), np.float32) * factors[node, 1]
-    if factors[node, 2]:
-        response += converted(_rectangle(table, origin, offsets, node, 8, 2), np.float32) * factors[node, 2]
-    return response * gains < factors[node, 3]
-
-
-@borrowing
-def _one_of_four(links: Int32_2D, node: int, first: int, twos: Lanes, ones: Lanes) -> Lanes:
-    low = where(ones, links[node, first + 1], links[node, first])
-    return where(twos, where(ones, links[node, first + 3], links[node, first + 2]), low)
-
-
-@borrowing
-def _lbp_goes_left(table: Int32_1D, origin: int, offsets: Uint32_2D, node: int, links: Int32_2D) -> Lanes:
-    """Cells, clockwise from the top-left, give the pattern's bits from the highest down."""
-    centre = _rectangle(table, origin, offsets, node, 5, 4)
-    fours = _rectangle(table, origin, offsets, node, 0, 4) >= centre
-    twos = _rectangle(table, origin, offsets, node, 1, 4) >= centre
-    ones = _rectangle(table, origin, offsets, node, 2, 4) >= centre
-    word = where(
-        fours, _one_of_four(links, node, _SUBSET + 4, twos, ones), _one_of_four(links, node, _SUBSET, twos, ones)
-    )
-    bit = filled(np.int32(0), LANES)
-    for cell in (6, 10, 9, 8, 4):
-        bit = bit + bit + where(_rectangle(table, origin, offsets, node, cell, 4) >= centre, np.int32(1), np.int32(0))
-    return (word >> bit) & 1 == 1
-
-
-@borrowing
-def stage_votes(program: Program, stage: int, table: Int32_1D, origin: int, offsets: Uint32_2D, gains: Lanes) -> Lanes:
-    """Every node is tested in every lane; a lane heeds only the node that its way down the tree has reached."""
-    links = program.links
-    total = reached = filled(np.int32(0), LANES)
-    for node in range(np.uint32(program.first_nodes[stage]), np.uint32(program.first_nodes[stage + 1])):
-        if program.is_haar:
-            goes_left = _haar_goes_left(table, origin, offsets, node, program.factors, gains)
-        else:
-            goes_left = _lbp_goes_left(table, origin, offsets, node, links)
-        child = where(goes_left, links[node, _LEFT], links[node, _RIGHT])
-        if links[node, _OWN_TAG] == _ROOT_TAG:
-            total += reached
-            reached = child
-        else:
-            reached = where(reached == links[node, _OWN_TAG], child, reached)
-    return total + reached

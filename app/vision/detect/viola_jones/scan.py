@@ -1,7 +1,7 @@
 """Running a cascade over every window of one image.
 
-Sixteen neighbouring windows go through the stages together, reading the integral images where they lie. Once few of
-them are left, those wait in a queue for their next stage. Sixteen from a queue are packed, by copying their entries
+Thirty-two neighbouring windows go through the stages together, reading the integral images where they lie. Once few of
+them are left, those wait in a queue for their next stage. As many from a queue are packed, by copying their entries
 side by side, and go on together in the same way. So the lanes stay busy although most windows fail early.
 """
 
@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_1D, Float64_1D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D
-from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.arrays import Float32_1D, Float64_1D, Float64_2D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D, Uint16_1D
+from app.vision.core.kernel import borrowing, inlined, kernel
+from app.vision.core.resampling import Axis, Sampling, resampled
 from app.vision.core.vectors import aligned_empty, as_bits, count_bits, load, store, transpose
-from app.vision.detect.viola_jones.layout import Band, Layout, band_of
-from app.vision.detect.viola_jones.program import LANES, Program, stage_votes
+from app.vision.detect.viola_jones.layout import PACKED_RUN, Layout, Tables, tables_of
+from app.vision.detect.viola_jones.program import LANES, Program
+from app.vision.detect.viola_jones.votes import Windows, stage_votes
 
-_EVEN_LANES = 0x5555
-
-# Rough costs in CPU cycles, which decide when packing pays. They change only the speed.
-_NODE_IN_PLACE, _NODE_PACKED, _PACKING_PER_ENTRY = 20.0, 7.0, 0.22
+_EVEN_LANES = 0x5555_5555
 
 
 class _Queues(NamedTuple):
@@ -32,9 +31,9 @@ class _Queues(NamedTuple):
 
 
 class _Pack(NamedTuple):
-    """Room for sixteen windows from anywhere."""
+    """Room for `LANES` windows from anywhere."""
 
-    entries: Int32_1D
+    entries: Uint16_1D
     windows: Int64_1D
     origins: Int64_1D
     gains: Float32_1D
@@ -43,7 +42,7 @@ class _Pack(NamedTuple):
 
 @borrowing
 def _skipped(rejected: int, first_is_skipped: int) -> int:
-    """OpenCV skips the window after one that the first stage rejects. Bit 16 of the answer is for the next block.
+    """OpenCV skips the window after one that the first stage rejects. Bit 32 of the answer is for the next block.
 
     So in a run of rejects, every other one is really tested. Adding 1 at its start clears a run.
     """
@@ -75,24 +74,16 @@ def _dequeue(queues: _Queues, stage: int) -> int:
 
 
 @borrowing
-def _worth_going_on(program: Program, layout: Layout, stage: int, alive: int, cost_per_node: float) -> bool:
-    """Whether the windows left should take `stage` as they are, rather than be packed with others."""
-    if stage == len(program.thresholds):
-        return False
-    nodes = program.first_nodes[stage + 1] - program.first_nodes[stage]
-    packed_cost = layout.window_lines * layout.window_columns * _PACKING_PER_ENTRY + nodes * _NODE_PACKED / LANES
-    return bool(count_bits(alive) * packed_cost > nodes * cost_per_node)
-
-
-@borrowing
-def _run_row(program: Program, layout: Layout, band: Band, row: int, queues: _Queues) -> None:
-    columns, skipped = band.gains.shape[1], 0
+def _run_row(program: Program, layout: Layout, tables: Tables, row: int, queues: _Queues) -> None:
+    columns, skipped = tables.gains.shape[1], 0
     for column in range(0, columns, LANES):
         first = row * columns + column
-        gains = load(band.gains, first, LANES)
+        gains = load(tables.gains, first, LANES)
         alive, stage, skipped = as_bits(gains > 0), 0, skipped >> LANES
-        while alive and (stage == 0 or _worth_going_on(program, layout, stage, alive, _NODE_IN_PLACE)):
-            votes = stage_votes(program, stage, band.table, row * band.row_pitch + column, band.offsets, gains)
+        while alive and (stage == 0 or count_bits(alive) >= layout.least_alive[0, stage]):
+            votes = stage_votes(
+                program, stage, Windows(tables.entries, row * tables.row_pitch + column, tables.offsets), gains
+            )
             passed = as_bits(votes >= program.thresholds[stage])
             if stage == 0:
                 skipped = _skipped(alive & ~passed, skipped)
@@ -106,19 +97,19 @@ def _run_row(program: Program, layout: Layout, band: Band, row: int, queues: _Qu
 
 
 @borrowing
-def _run_pack(program: Program, layout: Layout, band: Band, first_stage: int, queues: _Queues, pack: _Pack) -> None:
+def _run_pack(program: Program, layout: Layout, tables: Tables, first_stage: int, queues: _Queues, pack: _Pack) -> None:
     count = min(queues.lengths[first_stage], LANES)
     for lane in range(count):
         pack.windows[lane] = _dequeue(queues, first_stage)
-        row, column = divmod(np.uint32(pack.windows[lane]), np.uint32(band.gains.shape[1]))
-        pack.origins[lane], pack.gains[lane] = row * band.row_pitch + column, band.gains[row, column]
+        row, column = divmod(np.uint32(pack.windows[lane]), np.uint32(tables.gains.shape[1]))
+        pack.origins[lane], pack.gains[lane] = row * tables.row_pitch + column, tables.gains[row, column]
     for line in range(layout.window_lines):
-        for x in range(0, layout.window_columns, LANES):
+        for x in range(0, layout.window_columns, PACKED_RUN):
             place = (line * layout.window_columns + x) * LANES
-            transpose(band.table, line * band.pitch + x, pack.origins, pack.entries, place, LANES)
+            transpose(tables.entries, line * tables.pitch + x, pack.origins, pack.entries, place, PACKED_RUN)
     alive, stage = (1 << count) - 1, first_stage
-    while stage == first_stage or _worth_going_on(program, layout, stage, alive, _NODE_PACKED):
-        votes = stage_votes(program, stage, pack.entries, 0, layout.packed_offsets, load(pack.gains, 0, LANES))
+    while stage == first_stage or count_bits(alive) >= layout.least_alive[1, stage]:
+        votes = stage_votes(program, stage, Windows(pack.entries, 0, layout.packed_offsets), load(pack.gains, 0, LANES))
         store(pack.votes, 0, votes)
         alive &= as_bits(votes >= program.thresholds[stage])
         stage += 1
@@ -130,28 +121,53 @@ def _run_pack(program: Program, layout: Layout, band: Band, first_stage: int, qu
 
 
 @kernel
-def scan(grey: Uint8_2D, program: Program, layout: Layout) -> tuple[Int64_2D, Float64_1D]:
-    """The (x, y) of each window that passes every stage, and by how much it passed the last. One window must fit."""
-    band = band_of(grey, program, layout)
-    rows, windows, stages = len(band.gains), band.gains.size, len(program.thresholds)
+def scan(
+    grey: Uint8_2D, bands: Float64_2D, program: Program, layouts: tuple[Layout, Layout]
+) -> tuple[Int64_2D, Float64_1D]:
+    """The box of each window that passes every stage, and by how much it passed the last.
+
+    `bands` has a row for each of `levels.Band`. `layouts` are for steps of 1 and 2.
+    """
+    found, count = [], 0
+    for band in bands:
+        scale, across, down = np.float32(band[0]), band[1], band[2]
+        width, top, height, step = int(band[3]), int(band[4]), int(band[5]), int(band[6])
+        pixels = resampled(Sampling(grey, 1, Axis(0.0, across, 0), Axis(0.0, down, top)), width, height)
+        hits = _hits(pixels, program, layouts[step - 1])
+        found.append((hits, scale, top))
+        count += len(hits)
+    boxes, margins = np.empty((count, 4), np.int64), np.empty(count)
+    for hits, scale, top in found:
+        for hit in hits:
+            count -= 1
+            for field, px in enumerate((hit[0], hit[1] + top, program.width, program.height)):
+                boxes[count, field] = np.rint(np.float32(px) * scale)
+            margins[count] = (hit[2] - program.thresholds[-1]) * program.last_vote_unit
+    return boxes, margins
+
+
+@inlined
+def _hits(grey: Uint8_2D, program: Program, layout: Layout) -> Int64_2D:
+    """Rows of x, y and the last stage's votes. One window must fit."""
+    tables = tables_of(grey, program, layout)
+    rows, windows, stages = len(tables.gains), tables.gains.size, len(program.thresholds)
     heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
     queues = _Queues(heads, lengths, np.empty(windows, np.int32), np.empty(windows, np.int32))
     pack = _Pack(
-        aligned_empty((layout.window_lines * layout.window_columns + LANES) * LANES, np.int32),
+        aligned_empty((layout.window_lines * layout.window_columns + LANES) * LANES, np.uint16),
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.int64),
         np.zeros(LANES, np.float32),
         np.empty(LANES, np.int32),
     )
     for row in range(rows):
-        _run_row(program, layout, band, row, queues)
+        _run_row(program, layout, tables, row, queues)
         for stage in range(1, stages):  # after every row, while its entries are still in the cache
             while lengths[stage] >= (LANES if row < rows - 1 else 1):
-                _run_pack(program, layout, band, stage, queues, pack)
-    places, margins = np.empty((lengths[stages], 2), np.int64), np.empty(lengths[stages])
-    for hit in range(len(places)):
+                _run_pack(program, layout, tables, stage, queues, pack)
+    hits = np.empty((lengths[stages], 3), np.int64)
+    for hit in hits:
         window = _dequeue(queues, stages)
-        row, column = divmod(window, band.gains.shape[1])
-        places[hit, 0], places[hit, 1] = column * layout.step, row * layout.step
-        margins[hit] = (queues.votes[window] - program.thresholds[-1]) * program.last_vote_unit
-    return places, margins
+        row, column = divmod(window, tables.gains.shape[1])
+        hit[0], hit[1], hit[2] = column * layout.step, row * layout.step, queues.votes[window]
+    return hits

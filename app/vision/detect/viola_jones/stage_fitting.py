@@ -129,7 +129,7 @@ def _responses(windows: Uint8_3D, tests: HaarTests) -> Float32_2D:
     count, height, width = windows.shape
     upright = integral(windows.reshape(-1, width), False)  # stacked, since rectangles don't see what is above them
     tables = np.stack([upright, tilted_integral(upright)], axis=1).ravel()
-    x, y, table = np.moveaxis(tests.look_ups, -1, 0)
+    (x, y), table = np.moveaxis(tests.outlines, -1, 0), tests.tilted[:, None]
     offsets = np.ascontiguousarray((2 * y + table) * (width + 1) + x, np.uint32)
     gains = 1 / (_deviations(windows).clip(LEAST_DEVIATION) * (width - 2) * (height - 2))
     responses = np.empty((count, len(offsets)), np.float32)

@@ -9,9 +9,11 @@ from app.vision.core.arrays import Array, Bool_1D, Float32_1D, Float32_2D, Int32
 from app.vision.core.integral import corners
 from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
+from app.vision.detect.viola_jones.look_ups import LookUps, haar_look_ups, lbp_look_ups
 
 MOST_NODES = 50_000
 LARGEST_WINDOW_PX = 256  # the sum of a window's squared pixels must fit in 32 bits
+_MOST_FEATURE_PIXELS = 16_000_000  # bounds the work of one window, as `MOST_NODES` does
 
 
 def _require(condition: object, problem: str) -> None:
@@ -39,10 +41,17 @@ class HaarTests(Record):
         return self
 
     @lazy
-    def look_ups(self) -> Array:
-        """The entries that each node reads, of shape (nodes, 12, 3): x, y, and 1 if in the tilted table."""
-        points = corners(self.rectangles, self.tilted[:, None]).reshape(-1, 12, 2)
-        return np.dstack([points, self.tilted[:, None].repeat(12, axis=1)])
+    def outlines(self) -> Array:
+        """Of shape (nodes, corners, 2): the x and y of points that enclose all that a node reads."""
+        return corners(self.rectangles, self.tilted[:, None]).reshape(-1, 12, 2)
+
+    @property
+    def pixels(self) -> int:
+        return int((self.rectangles[..., 2:].prod(axis=2).sum(axis=1) * (1 + self.tilted)).sum())
+
+    @lazy
+    def look_ups(self) -> LookUps:
+        return haar_look_ups(self.rectangles, self.weights, self.tilted)
 
 
 class LbpTests(Record):
@@ -62,11 +71,16 @@ class LbpTests(Record):
         return self
 
     @lazy
-    def look_ups(self) -> Array:
-        """The grid's corners row by row, of shape (nodes, 16, 3): x, y, and 0 for the upright table."""
-        down, across = np.divmod(np.arange(16), 4)
-        x, y, width, height = self.cells.T[..., None]
-        return np.dstack([x + across * width, y + down * height, np.zeros((len(self.cells), 16), np.int64)])
+    def outlines(self) -> Array:
+        return corners(self.cells * (1, 1, 3, 3), np.zeros(1, np.bool))
+
+    @property
+    def pixels(self) -> int:
+        return 9 * int(self.cells[:, 2:].prod(axis=1).sum())
+
+    @lazy
+    def look_ups(self) -> LookUps:
+        return lbp_look_ups(self.cells)
 
 
 class Stages(Record):
@@ -85,18 +99,19 @@ class Stages(Record):
 
     @model_validator(mode="after")
     def _is_safe_to_run(self) -> Self:
-        nodes, trees, look_ups = len(self.children), self.nodes_per_tree, self.tests.look_ups
+        nodes, trees, outlines = len(self.children), self.nodes_per_tree, self.tests.outlines
         _require(0 < nodes <= MOST_NODES, f"it has {nodes} nodes, and must have from 1 to {MOST_NODES}")
         _require((self.trees_per_stage > 0).all() and (trees > 0).all(), "a stage or a tree is empty")
         _require(len(self.thresholds) == len(self.trees_per_stage), "each stage needs one threshold")
         _require(self.trees_per_stage.sum() == len(trees) and trees.sum() == nodes, "its counts do not add up")
-        _require(self.children.shape == self.votes.shape == (len(look_ups), 2), "its nodes' arrays differ in shape")
+        _require(self.children.shape == self.votes.shape == (len(outlines), 2), "its nodes' arrays differ in shape")
         _require(np.isfinite(self.votes).all() and np.isfinite(self.thresholds).all(), "a number is not finite")
         later = (self.children > self.places_in_tree()[:, None]) & (self.children < trees.repeat(trees)[:, None])
         _require((later | (self.children == 0)).all(), "a node's child is not a later node of its tree")
-        outside = ((look_ups < 0) | (look_ups > (self.width, self.height, 1))).any(axis=(1, 2))
+        outside = ((outlines < 0) | (outlines > (self.width, self.height))).any(axis=(1, 2))
         window = f"{self.width}×{self.height}"
         _require(not outside.any(), f"the feature of node {outside.argmax()} reaches outside the {window} window")
+        _require(self.tests.pixels <= _MOST_FEATURE_PIXELS, f"its features cover over {_MOST_FEATURE_PIXELS:,} pixels")
         return self
 
     def followed_by(self, later: "Stages") -> "Stages":

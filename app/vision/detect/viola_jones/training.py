@@ -24,7 +24,6 @@ from app.vision.detect.training.trainer import train_detector
 from app.vision.detect.training.windows import smallest_object_px, usable_objects
 from app.vision.detect.viola_jones.cascade import ViolaJones, objects_among
 from app.vision.detect.viola_jones.layout import LEAST_DEVIATION
-from app.vision.detect.viola_jones.scan import scan
 from app.vision.detect.viola_jones.stage_fitting import Goal, has_contrast, passing, random_features, with_new_stage
 from app.vision.detect.viola_jones.stages import Stages
 
@@ -83,7 +82,7 @@ class _Unfinished(SlidingDetector):
         margins = self.blank_margins(level, self.windows[0])
         margins.fill(-np.inf)
         if margins.size:
-            places, passed_by = scan(as_grey(level), self.cascade.program, self.cascade.layouts[_STEP_PX])
+            places, passed_by = self.cascade.hits_at_own_size(as_grey(level), _STEP_PX)
             margins[places[:, 1] // _STEP_PX, places[:, 0] // _STEP_PX] = passed_by
         return [margins]
 

@@ -44,7 +44,7 @@ def random_stages(kind, nodes_per_tree, width=18, height=14, trees_per_stage=(3,
         tests = LbpTests(cells=cells.astype(np.int32), subsets=rng.integers(-(2**31), 2**31, (nodes, 8), np.int32))
     else:
         tilted = rng.random(nodes) < (0.5 if kind == "tilted" else 0)
-        w, h = rng.integers(1, 7, (2, nodes, 1)).repeat(3, axis=2)
+        w, h = rng.integers(1, height // 2, (2, nodes, 1)).repeat(3, axis=2)
         lean, drop = h * tilted[:, None], w * tilted[:, None]
         x, y = rng.integers(lean, width - w + 1), rng.integers(0, height - h - drop + 1)
         tests = HaarTests(

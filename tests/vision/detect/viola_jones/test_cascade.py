@@ -5,12 +5,11 @@ from scipy.sparse.csgraph import connected_components
 from app.vision.core.errors import LimitError
 from app.vision.core.geometry import overlaps
 from app.vision.detect.objects import DetectOptions, detect_objects
-from app.vision.detect.viola_jones import cascade
+from app.vision.detect.viola_jones import cascade, levels
 from app.vision.detect.viola_jones.cascade import ViolaJones
 from app.vision.detect.viola_jones.grouping import grouped
 from app.vision.detect.viola_jones.levels import levels_for
 from app.vision.detect.viola_jones.read_xml import read_cascade
-from app.vision.detect.viola_jones.scan import scan
 from tests.vision.detect.viola_jones.made_up import (
     DARK_SQUARE_XML,
     dark_squares,
@@ -29,7 +28,7 @@ def boxes_found(image, model=SQUARES, **options):
 
 def scanned(stages, grey, step):
     model = ViolaJones(labels=["thing"], stages=stages)
-    return set(map(tuple, scan(grey, model.program, model.layouts[step])[0].tolist()))
+    return set(map(tuple, model.hits_at_own_size(grey, step)[0][:, :2].tolist()))
 
 
 @pytest.mark.parametrize("step", [1, 2])
@@ -44,6 +43,13 @@ def test_the_scanner_passes_the_same_windows_as_a_plain_reading(kind, nodes_per_
     assert scanned(stages, grey, step) == expected
 
 
+@pytest.mark.parametrize("kind", ["upright", "tilted", "lbp"])
+def test_features_too_large_for_sixteen_bits_are_summed_exactly(kind):
+    stages, grey = random_stages(kind, 1, 100, 70, (3, 5, 9)), texture(85, 150) // 2 + 128
+    assert stages.tests.look_ups.counts.max() > 16
+    assert scanned(stages, grey, 1) == passing_places(stages, grey, 1) != set()
+
+
 def test_a_huge_vote_does_not_blur_a_tie_with_the_threshold():
     stages, grey = random_stages("upright", 1, trees_per_stage=(4,)), texture(40, 80)
     stages.votes[0, 1] = -3e6
@@ -54,7 +60,8 @@ def test_a_huge_vote_does_not_blur_a_tie_with_the_threshold():
 def test_bands_change_nothing(monkeypatch):
     model, grey = ViolaJones(labels=["thing"], stages=random_stages("tilted", 1)), texture(301, 90)
     whole = boxes_found(grey, model, min_neighbors=0, limit=10_000)
-    monkeypatch.setattr(cascade, "_BAND_PIXELS", 1)
+    monkeypatch.setattr(levels, "_BAND_PIXELS", 1)
+    monkeypatch.setattr(cascade, "batches_for", levels.batches_for.__wrapped__)
     assert sorted(boxes_found(grey, model, min_neighbors=0, limit=10_000).tolist()) == sorted(whole.tolist()) != []
 
 
