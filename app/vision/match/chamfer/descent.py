@@ -17,7 +17,7 @@ ROUGH, JUDGED, FINER = range(3)
 _ROLE, _STEP_PX, _START, _END, _COUNT = range(5)
 
 _ROUGHLY_PX, _ROUGHLY_OUTSIDE, _STILL_FITS = 0.1, 0.1, 0.75
-_NEARLY, _GOOD_FIT, _NUDGE_PX = 0.05, 0.8, 2
+_NEARLY, _GOOD_FIT, _NUDGE_PX = 0.05, 0.87, 2
 
 
 class Descent(NamedTuple):

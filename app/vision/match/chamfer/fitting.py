@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Float64_1D, Float64_2D, Uint8_1D, Uint8_2D
+from app.vision.core.equations import solve
 from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.match.chamfer.edge_points import CONTRAST, CROWDED, NORMAL_U, NORMAL_V, U, V
 from app.vision.match.chamfer.probing import (
@@ -19,7 +20,7 @@ from app.vision.match.chamfer.probing import (
     new_probes,
     probe,
 )
-from app.vision.match.equations import eliminate, normal_equations
+from app.vision.match.least_squares import normal_equations
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, PoseRange, X, Y
 
 _ON_EDGE_PX, _BESIDE_PX = 0.5, 2 * REACH_PX + 0.5
@@ -128,4 +129,4 @@ def _solve(system: Float64_2D, turns: bool, zooms: bool) -> None:
     damping = 0.002 * (system[0, 0] + system[1, 1]) + 1e-6
     for one, is_free in enumerate((True, True, turns, zooms)):
         system[one, one] += damping if is_free else 1e12
-    eliminate(system)
+    solve(system)

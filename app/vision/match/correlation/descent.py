@@ -16,6 +16,7 @@ from app.vision.match.correlation.refinement import (
     SHIFTS,
     SHIFTS_AND_DIAGONALS,
     Fence,
+    Moves,
     climb,
     refine,
 )
@@ -85,7 +86,7 @@ def descend(descent: Descent, candidates: Float64_2D, rivals: Rivals) -> Float64
 
 @inlined
 def _snapped(
-    comparison: Comparison, fence: Fence, size: tuple[float, float], pose: Pose, score: float, moves: tuple[int, int]
+    comparison: Comparison, fence: Fence, size: tuple[float, float], pose: Pose, score: float, moves: Moves
 ) -> tuple[Pose, float]:
     """Try a pose that is all but upright on whole pixels too, since interpolation blurs detail of one pixel.
 

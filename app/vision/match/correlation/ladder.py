@@ -10,6 +10,7 @@ from app.vision.core.kernel import inlined, kernel
 from app.vision.match.correlation.gauge import coarse_floor
 from app.vision.match.correlation.patches import Template, patch_at
 from app.vision.match.correlation.samples import (
+    BIAS,
     CHANGES,
     LANES,
     MOST_SAMPLES,
@@ -55,7 +56,7 @@ def _built(
     template: Template, plan: Float64_2D, coarsest_loss: float, turns: bool, zooms: bool, is_vague: bool
 ) -> Ladder:
     room = min(template.whole.count, MOST_SAMPLES) // LANES + 1  # most of it is never touched
-    groups, solvers = room_for(len(plan) * room), np.empty((len(plan), CHANGES, CHANGES))
+    groups, solvers = room_for(len(plan) * room), np.empty((len(plan), BIAS, CHANGES))
     rungs, count, start, most_samples, has_sketch = np.empty((len(plan), 10)), 0, 0, 0, False
     for row in range(len(plan)):
         role, step_px, spacing = plan[row, 0], plan[row, 1], plan[row, 2]

@@ -25,7 +25,16 @@ _FENCE_GIVE_PX = 0.4
 # For `climb`, in samples: turns and zooms, shifts, and diagonal shifts.
 _AXES = np.kron(np.eye(4), [[-1], [1]])
 _MOVES = np.vstack([_AXES[4:], _AXES[:4], _AXES[[0, 0, 1, 1]] + _AXES[[2, 3, 2, 3]]])
-NO_MOVES, ANY_MOVES, SHIFTS, SHIFTS_AND_DIAGONALS = (0, 0), (0, 8), (4, 8), (4, 12)
+
+
+class Moves(NamedTuple):
+    """Some rows of `_MOVES`."""
+
+    first: int
+    end: int
+
+
+NO_MOVES, ANY_MOVES, SHIFTS, SHIFTS_AND_DIAGONALS = Moves(0, 0), Moves(0, 8), Moves(4, 8), Moves(4, 12)
 
 
 class Fence(NamedTuple):
@@ -79,17 +88,15 @@ def refine(
 
 
 @kernel
-def climb(
-    comparison: Comparison, fence: Fence, start: Pose, moves: tuple[int, int], stride: float
-) -> tuple[Pose, float]:
+def climb(comparison: Comparison, fence: Fence, start: Pose, moves: Moves, stride: float) -> tuple[Pose, float]:
     """Make whichever of `moves` helps most, for as long as one does. Returns the pose and its score."""
     pose = best = _fenced(comparison, fence, start)
     best_score = -np.inf
     for made in range(_MOST_MOVES):
-        for move in range(moves[0] - (made == 0), moves[1]):  # the first round also scores the start
+        for move in range(moves.first - (made == 0), moves.end):  # the first round also scores the start
             step = _MOVES[move, X], _MOVES[move, Y], _MOVES[move, ANGLE], _MOVES[move, SCALE]
-            tried = pose if move < moves[0] else _moved(comparison, fence, pose, step, stride)
-            score = compare(comparison, tried)[0] if move < moves[0] or tried != pose else best_score
+            tried = pose if move < moves.first else _moved(comparison, fence, pose, step, stride)
+            score = compare(comparison, tried)[0] if move < moves.first or tried != pose else best_score
             if score > best_score:
                 best, best_score = tried, score
         if best == pose:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Float64_2D
+from app.vision.core.equations import solve
 from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.vectors import Lanes, aligned_empty, filled, load, store, total
 from app.vision.match.correlation.metrics import MID_GREY
 from app.vision.match.correlation.patches import Patch
-from app.vision.match.equations import eliminate
 
 LANES = 16
 ACROSS, DOWN, VALUE, SLOPE_X, SLOPE_Y, FIELDS = range(6)
@@ -119,18 +119,24 @@ def write_solver(samples: Samples, turns: bool, zooms: bool, is_wary: bool, solv
     """
     groups, free = samples.groups, (True, True, turns, zooms, True, True)
     effects = np.empty(len(groups) * LANES, np.float32)
+    gram, system = np.zeros((CHANGES, CHANGES)), np.empty((CHANGES, CHANGES + 1))
     for change in range(CHANGES):
-        for group in range(len(groups) if free[change] else 0):
-            store(effects, group * LANES, _effect(samples, group, change))
-        multiply(samples, effects, solver[change])
-        for other in range(CHANGES):
-            solver[change, other] = solver[change, other] if free[change] and free[other] else 0
-    solver[BIAS, BIAS] = samples.count
-    is_vague = _is_vague(solver, turns)
-    damping = (_VAGUE_DAMPING if is_wary and is_vague else _DAMPING) * (solver[0, 0] + solver[1, 1])
-    for row in range(CHANGES):
-        solver[row, row] += 1e-3 + 1e-5 * solver[row, row] + damping * (row < BIAS) + 1e30 * (not free[row])
-    eliminate(solver)
+        if free[change]:
+            for group in range(len(groups)):
+                store(effects, group * LANES, _effect(samples, group, change))
+            multiply(samples, effects, gram[change])
+    gram[BIAS, BIAS] = samples.count
+    is_vague = _is_vague(gram, turns)
+    damping = (_VAGUE_DAMPING if is_wary and is_vague else _DAMPING) * (gram[0, 0] + gram[1, 1])
+    for axis in range(BIAS):
+        for row in range(CHANGES):
+            for column in range(CHANGES):
+                system[row, column] = gram[row, column] * free[column]
+            system[row, row] += 1e-3 + 1e-5 * gram[row, row] + damping * (row < BIAS)
+            system[row, CHANGES] = row == axis and free[axis]
+        solve(system)
+        for row in range(CHANGES):
+            solver[axis, row] = system[row, CHANGES]
     return is_vague
 
 
@@ -150,7 +156,7 @@ def _effect(samples: Samples, group: int, change: int) -> Lanes:
 def _is_vague(gram: Float64_2D, turns: bool) -> bool:
     """By the eigenvalues for the shifts and the turn, in closed form (Smith, 1961)."""
     a, b, c = gram[0, 0], gram[1, 1], gram[TURN, TURN] if turns else (gram[0, 0] + gram[1, 1]) / 2
-    mean, ab, ac, bc = (a + b + c) / 3, gram[0, 1], gram[0, TURN], gram[1, TURN]
+    mean, ab, ac, bc = (a + b + c) / 3, gram[0, 1], gram[TURN, 0], gram[TURN, 1]
     a, b, c = a - mean, b - mean, c - mean
     spread = math.sqrt((a * a + b * b + c * c) / 6 + (ab * ab + ac * ac + bc * bc) / 3)
     determinant = a * (b * c - bc * bc) - ab * (ab * c - bc * ac) + ac * (ab * bc - b * ac)

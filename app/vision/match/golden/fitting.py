@@ -3,10 +3,11 @@
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float64_2D, Float64_3D
+from app.vision.core.equations import solve
 from app.vision.core.kernel import borrowing, inlined, kernel
-from app.vision.match.equations import eliminate, normal_equations
 from app.vision.match.golden.knots import span_of
 from app.vision.match.golden.landmarks import LEVEL, SLOPE_X, SLOPE_Y, Landmarks, X, Y, compared, moved, sampled
+from app.vision.match.least_squares import normal_equations
 
 _STEPS, _SETTLED_PX, _MOST_TURN = 12, 0.03, 0.1
 _ROUNDS, _MOST_BEND_PX = 2, 3.0
@@ -31,7 +32,7 @@ def fit_pose(marks: Landmarks, to_image: Float64_2D) -> float:
         damping = 1e-3 * (system[0, 0] + system[1, 1] + system[2, 2] + system[3, 3]) + 1e-9
         for row in range(4):  # a circle says nothing of the turn
             system[row, row] += damping
-        eliminate(system)
+        solve(system)
         zoom = 1 - min(max(system[2, 4] / radius_px, -_MOST_TURN), _MOST_TURN)
         turn = -min(max(system[3, 4] / radius_px, -_MOST_TURN), _MOST_TURN)
         x = middle_x - system[0, 4] - zoom * middle_x + turn * middle_y
@@ -83,7 +84,7 @@ def _light_evenly(marks: Landmarks, weights: Float32_1D, errors: Float32_1D) -> 
     system = normal_equations(effects, weights, errors)
     for term in range(len(effects)):
         system[term, term] += 1
-    eliminate(system)
+    solve(system)
     for term in range(len(effects)):
         share = np.float32(system[term, -1])
         for at in range(len(errors)):

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_1D, Pixels, Uint8_2D, Uint8_3D
+from app.vision.core.equations import solve
 from app.vision.core.kernel import borrowing, inlined, kernel
-from app.vision.match.equations import eliminate, normal_equations
 from app.vision.match.golden.samples import MEDIAN_TO_DEVIATION, quantile, scattered
 from app.vision.match.golden.tones import bowed, has_many_tones, has_witness, is_plausible
+from app.vision.match.least_squares import normal_equations
 
 _DEGREES = np.array([(down, across) for down in range(4) for across in range(4 - down)])
 _TERMS = len(_DEGREES)
@@ -132,7 +133,7 @@ def _fitted(samples: Float32_2D, waves: Float32_2D) -> Float64_1D:
             prior = 1 + weight * offset_prior * (term == _OFFSET)
             system[term, term] += prior
             system[term, -1] -= prior * changes[term]
-        eliminate(system)
+        solve(system)
         for term in range(len(effects)):
             changes[term] += system[term, -1]
     return changes

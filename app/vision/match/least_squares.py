@@ -1,27 +1,9 @@
-"""Small linear systems, for kernels that fit a pose or a light."""
+"""Weighted least squares, for kernels that fit a pose or a light."""
 
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float32_2D, Float64_2D
-from app.vision.core.kernel import borrowing, kernel
-
-
-@borrowing
-def eliminate(matrix: Float64_2D) -> None:
-    """Gauss-Jordan, in place: the square on the left becomes its inverse, and any further column its solution.
-
-    The square must be positive definite.
-    """
-    rows, columns = matrix.shape
-    for pivot in range(rows):
-        scale, matrix[pivot, pivot] = 1 / matrix[pivot, pivot], 1
-        for column in range(columns):
-            matrix[pivot, column] *= scale
-        for row in range(rows):
-            if row != pivot:
-                factor, matrix[row, pivot] = matrix[row, pivot], 0
-                for column in range(columns):
-                    matrix[row, column] -= factor * matrix[pivot, column]
+from app.vision.core.kernel import kernel
 
 
 @kernel
