@@ -10,7 +10,7 @@ from app.vision.core.kernel import borrowing, kernel
 from app.vision.match.chamfer.edge_points import CONTRAST, NORMAL_U, NORMAL_V, U, V, direction_of, edge_points, thinned
 from app.vision.match.chamfer.fitting import settle
 
-MOST_POINTS = 320
+MOST_POINTS = 480
 
 _SIGMA_PX, _FAINTEST_CONTRAST, _SHARE_OF_STRONGEST = 0.8, 6.0, 0.25
 _DIRECTIONS = 16
