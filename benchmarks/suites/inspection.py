@@ -106,10 +106,8 @@ def golden_training(bench):
         if bench.wants(title := f"train/golden, {count} parts of 640×480"):
             dataset = zipped({f"{number}.jpg": part(number) for number in range(count)})
             bench.ours.train("golden", dataset=zipped({"0.jpg": part(0)}))  # the first job starts the workers
-            ours_s, peer_s = (
-                timed(bench.ours.train, "golden", dataset=dataset),
-                timed(bench.ask_peer, mean_part, dataset=dataset),
-            )
+            ours_s = timed(bench.ours.train, "golden", dataset=dataset)
+            peer_s = timed(bench.ask_peer, mean_part, dataset=dataset)
             bench.row(title, ours_s[0], mean_part, peer_s[0])
 
 

@@ -24,7 +24,7 @@ from app.vision.match.pose.poses import ANGLE, Matches, PoseOptions, PoseRange
 from app.vision.match.pose.search import Found, search
 from app.vision.match.stored import Templates, wanted
 
-_PLAIN_VARIANCE = 3
+_PLAIN_VARIANCE = 3  # no template of one colour has more, so most need no further test
 
 
 class TemplateOptions(PoseOptions):

@@ -87,11 +87,8 @@ def score_maps(
 
     A run of places is given up once the first groups of points show that none will reach `floor`.
     """
-    offsets, height, width = (
-        _offsets(points, zoom, angles, margin, planes),
-        rows[1] - rows[0],
-        planes.shape[2] - 2 * margin,
-    )
+    offsets, height = _offsets(points, zoom, angles, margin, planes), rows[1] - rows[0]
+    width = planes.shape[2] - 2 * margin
     maps, groups = np.empty((len(angles), height, width), np.float32), len(points) // _GROUP
     bars, span = np.zeros(groups + 1, np.uint16), _ON_EDGE - _BY_CHANCE
     for done in range(2, groups + 1):

@@ -48,11 +48,8 @@ def edge_points(level: Uint8_2D, sigma_px: float, least_contrast: float) -> Floa
             here, (dx, dy) = math.sqrt(abs(squares[y, x])), _gradient(smooth, x - 1, y - 1)
             shift = (after - before) / max(4 * here - 2 * (before + after), 1e-3)
             points[count, U], points[count, V] = x + across * shift, y + down * shift
-            points[count, NORMAL_U], points[count, NORMAL_V], points[count, CONTRAST] = (
-                dx / here,
-                dy / here,
-                here / gain,
-            )
+            points[count, NORMAL_U], points[count, NORMAL_V] = dx / here, dy / here
+            points[count, CONTRAST] = here / gain
             count += 1
     return points
 

@@ -52,15 +52,10 @@ def selected(
         settle(level, points)
     for row in range(len(points) if has_contrast else 0):
         place = points[row, U] * spacing - margin_px, points[row, V] * spacing - margin_px
-        normal, is_weak = (
-            (points[row, NORMAL_U], points[row, NORMAL_V]),
-            points[row, CONTRAST] < _CLEAR_SHARE * strongest,
-        )
+        normal = (points[row, NORMAL_U], points[row, NORMAL_V])
+        is_weak = points[row, CONTRAST] < _CLEAR_SHARE * strongest
         points[row, CONTRAST] *= not (is_weak and _is_cut_slope(grey, place, normal, spacing))
-    points, inward = (
-        _stronger_than(points, 0.0, int(MOST_POINTS)),
-        max(stroke_px / 2, 1.2) if stroke_px else 0.0,
-    )
+    points, inward = _stronger_than(points, 0.0, int(MOST_POINTS)), max(stroke_px / 2, 1.2) if stroke_px else 0.0
     radius_px, left, top, right, bottom = 1.0, math.inf, math.inf, -math.inf, -math.inf
     for point in points:
         u = (point[U] - inward * point[NORMAL_U]) * spacing - margin_px - (width - 1) / 2

@@ -49,7 +49,7 @@ def _probed(pixels: Uint8_3D, shown: Uint8_2D, share: float) -> tuple[Float32_2D
     height, width, _ = pixels.shape
     across = math.ceil(_PROBES_ACROSS / math.sqrt(share))
     rows, columns = min(height, across), min(width, across)
-    probes, count, totals, scatter = np.zeros((rows * columns, 5), np.float32), 0, np.zeros(3), np.zeros((3, 3))
+    probes, count, totals, scatter = np.empty((rows * columns, 5), np.float32), 0, np.zeros(3), np.zeros((3, 3))
     for row in range(rows):
         y = int((row + 0.5) * height / rows)
         for column in range(columns):
@@ -85,11 +85,8 @@ def _chroma(colour: tuple[float, float, float]) -> tuple[float, float]:
 def _lower_scores(image: Uint8_3D, probes: Float32_2D, poses: Float64_2D) -> None:
     for pose in poses:
         cos, sin = pose[SCALE] * math.cos(pose[ANGLE]), pose[SCALE] * math.sin(pose[ANGLE])
-        counts, wanted, found = (
-            np.zeros(_CELLS_ACROSS**2),
-            np.zeros((_CELLS_ACROSS**2, 2)),
-            np.zeros((_CELLS_ACROSS**2, 2)),
-        )
+        counts, wanted = np.zeros(_CELLS_ACROSS**2), np.zeros((_CELLS_ACROSS**2, 2))
+        found = np.zeros((_CELLS_ACROSS**2, 2))
         for probe in range(len(probes)):
             u, v, cell = probes[probe, 0], probes[probe, 1], int(probes[probe, 2])
             x, y = round(pose[X] + cos * u + sin * v), round(pose[Y] - sin * u + cos * v)

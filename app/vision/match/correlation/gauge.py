@@ -13,6 +13,7 @@ from app.vision.match.correlation.samples import CHANGES, LANES, room_for, sampl
 from app.vision.match.pose.rivals import Floor
 from app.vision.match.pose.scorers import GRID_TRAVEL
 
+_WARY, _SHOWN = False, 1  # converted where they are passed, or Numba would compile a kernel for each value
 _MOST_WEIGHT = 1.6
 _CROWDED_SHARE = 0.7  # neighbours may lie where a patch takes the background to go on
 _SKETCH_ERROR = 0.3  # of what a score lacks of 1
@@ -39,7 +40,7 @@ def gauge(template: Template, patch: Patch, metric: Metric, turns: bool, zooms: 
     for side in range(-1, 2, 2):
         x, y = width / 2 * patch.spacing, (height - 1 + side) / 2 * patch.spacing
         least = min(least, compare(itself, (x, y, side * half * turns, (1 + half * zooms) ** side))[0])
-    is_vague = write_solver(samples, turns, zooms, bool(0), np.empty((CHANGES, CHANGES)))
+    is_vague = write_solver(samples, turns, zooms, bool(_WARY), np.empty((CHANGES, CHANGES)))
     covered = _covered(template.whole, patch) if template.whole.variance and patch.spacing > 1 else 1.0
     floor = coarse_floor(template, patch, 1 - least if math.isnan(coarsest_loss) else coarsest_loss)
     return Gauge(1 - least, is_vague, covered, floor)
@@ -74,5 +75,5 @@ def _covered(whole: Patch, patch: Patch) -> float:
         for x in range(width):
             under[y, x] = line[x] & whole.shown[y, x]
         last_row = row
-    covered = measured(whole.values, under, int(True), whole.spacing)
+    covered = measured(whole.values, under, int(_SHOWN), whole.spacing)
     return covered.variance * covered.count / (whole.variance * whole.count)

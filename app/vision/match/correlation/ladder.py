@@ -23,6 +23,7 @@ from app.vision.match.correlation.samples import (
 from app.vision.match.pose.rivals import Floor
 
 _SCANNED, _COARSE, _SKETCH, _LAST = range(4)
+_START, _END, _COUNT, _SPACING, _RADIUS, _WIDTH, _STEP_PX, _SLOPE, _OFFSET, _ROLE, _COLUMNS = range(11)
 _FEWEST_SAMPLES = 20
 
 
@@ -57,7 +58,7 @@ def _built(
 ) -> Ladder:
     room = min(template.whole.count, MOST_SAMPLES) // LANES + 1  # most of it is never touched
     groups, solvers = room_for(len(plan) * room), np.empty((len(plan), BIAS, CHANGES))
-    rungs, count, start, most_samples, has_sketch = np.empty((len(plan), 10)), 0, 0, 0, False
+    rungs, count, start, most_samples, has_sketch = np.empty((len(plan), _COLUMNS)), 0, 0, 0, False
     for row in range(len(plan)):
         role, step_px, spacing = plan[row, 0], plan[row, 1], plan[row, 2]
         patch = patch_at(template, spacing, role >= _SKETCH)
@@ -81,5 +82,6 @@ def _built(
 def rung_of(ladder: Ladder, number: int) -> tuple[Samples, float, Floor, bool]:
     """Its samples, its level's step, its floor, and whether that level is the scanned one."""
     row = ladder.rungs[number]
-    samples = Samples(ladder.groups[int(row[0]) : int(row[1])], int(row[2]), row[3], row[4], int(row[5]))
-    return samples, row[6], Floor(row[7], row[8]), row[9] == _SCANNED
+    groups = ladder.groups[int(row[_START]) : int(row[_END])]
+    samples = Samples(groups, int(row[_COUNT]), row[_SPACING], row[_RADIUS], int(row[_WIDTH]))
+    return samples, row[_STEP_PX], Floor(row[_SLOPE], row[_OFFSET]), row[_ROLE] == _SCANNED

@@ -15,6 +15,7 @@ _OPAQUE, _MOSTLY_OPAQUE = 250, 192
 _COARSEST_SAMPLES, _FEWEST_SAMPLES = 81, 40
 _LEAST_CONTRAST_KEPT = 0.07
 _FINEST_SPACING, _FINEST_SHRUNK, _TOO_FINE = 1.3, 1.1, 1.7
+_WITH_MARGIN = False
 _ALL_SHOWN = Levels(np.empty((0, 0), np.uint8), np.empty(0, np.uint8))
 
 
@@ -118,9 +119,10 @@ def measured(values: Uint8_2D, opacity: Uint8_2D, opaque: int, spacing: float) -
 def _whole_and_coarsest(pixels: Levels, shown: Levels, background_px: int, spacing: float) -> tuple[Patch, Patch]:
     height, width = pixels.image.shape
     values = pixels.image[background_px : height - background_px, background_px : width - background_px].copy()
+    # A bare constant would be a type of its own to Numba, and compile the kernel that is called once more.
     whole = measured(values, shown.image, int(_OPAQUE), 1.0)
     while spacing >= _FINEST_SPACING:
-        patch = patch_at(Template(whole, whole, pixels, shown, background_px), spacing, bool(0))
+        patch = patch_at(Template(whole, whole, pixels, shown, background_px), spacing, bool(_WITH_MARGIN))
         if patch.count >= _FEWEST_SAMPLES and patch.variance >= _LEAST_CONTRAST_KEPT * whole.variance:
             return whole, patch
         spacing /= 1.25

@@ -79,6 +79,7 @@ def fit_lighting(image: Uint8_3D, reference: Uint8_3D, ignored: Uint8_2D) -> Lig
         _add(gains, changes[term], waves[term])
     offset, bow = changes[_OFFSET] * _OFFSET_UNIT, min(max(changes[_BOW] / max(gain[0], 0.1), -_MOST_BOW), _MOST_BOW)
 
+    # What the fit does to each channel gives the tint, and the size of the change.
     grey, shifts, ratios = samples[_EXPECTED], np.zeros(count, np.float32), np.empty(count, np.float32)
     for channel in range(channels):
         usable = 0

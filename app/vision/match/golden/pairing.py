@@ -125,11 +125,8 @@ def _placement(
             "The image can't be aligned with the reference: it shows something else, or the part is too far out of "
             "place for `max_shift` and `max_turn`."
         )
-    middle_x, middle_y, (cos, sin) = (
-        (image.shape[1] - 1) / 2,
-        (image.shape[0] - 1) / 2,
-        alignment.to_image[0, :2].tolist(),
-    )
+    middle_x, middle_y = (image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2
+    cos, sin = alignment.to_image[0, :2].tolist()
     x, y, _ = (alignment.to_image @ (middle_x + origin[0], middle_y + origin[1], 1) - (middle_x, middle_y, 1)).tolist()
     angle_deg, scale = math.degrees(math.atan2(sin, cos)), math.hypot(cos, sin)
     if math.hypot(x, y) > max_shift_px + 0.5 or abs(angle_deg) > max_turn_deg + 0.1:

@@ -21,11 +21,8 @@ def laid_over(
     """Also gives a mask of what lies beyond the reference, where its edge is repeated."""
     (height, width), channels = shape[:2], reference.shape[2:]
     laid, beyond = np.empty((height, width, *channels), np.uint8), np.zeros((height, width), np.uint8)
-    source, target, rows = (
-        plain(reference).reshape(len(reference), -1),
-        laid.reshape(height, -1),
-        _PIXELS_PER_TASK // width + 1,
-    )
+    source, target = plain(reference).reshape(len(reference), -1), laid.reshape(height, -1)
+    rows = _PIXELS_PER_TASK // width + 1
     spread(
         lambda top: _lay(source, to_image, bend, top, min(top + rows, height), target, beyond), range(0, height, rows)
     )
@@ -38,18 +35,15 @@ def _lay(
 ) -> None:
     """Rows of the two images hold their channels side by side, and each byte is interpolated alike."""
     (height, width), stride = beyond.shape, reference.shape[1]
+    # Rows of `sources`: the x and y that each byte comes from, at the knots above and then at those below.
     channels, padded = laid.shape[1] // width, laid.shape[1] + _LANES
     last_x, last_y, source = stride // channels - 1, len(reference) - 1, reference.ravel()
     right, below = channels * (last_x > 0), stride * (last_y > 0)
     sources, channel = np.zeros((4, padded), np.float32), np.empty(padded, np.int32)
     for at in range(padded):
         channel[at] = at % channels
-    row, cells, corners, knot = (
-        np.empty(padded, np.uint8),
-        np.empty(_LANES, np.int32),
-        np.empty(4 * _LANES, np.uint8),
-        -1,
-    )
+    row, cells, corners = np.empty(padded, np.uint8), np.empty(_LANES, np.int32), np.empty(4 * _LANES, np.uint8)
+    knot = -1
     for y in range(top, bottom):
         above, down = span_of(y, height, len(bend))
         for side in range(2 if above != knot else 0):
@@ -62,21 +56,17 @@ def _lay(
             for lane in range(min(_LANES, laid.shape[1] - at) if outside else 0):
                 beyond[y, (at + lane) // channels] = 255 * (outside >> lane & 1)
             xs, ys = min(max(xs, 0), last_x), min(max(ys, 0), last_y)
-            left, upper = (
-                min(converted(xs, np.int32), max(last_x - 1, 0)),
-                min(converted(ys, np.int32), max(last_y - 1, 0)),
-            )
+            left = min(converted(xs, np.int32), max(last_x - 1, 0))
+            upper = min(converted(ys, np.int32), max(last_y - 1, 0))
             places = upper * stride + left * channels + load(channel, at, _LANES)
             store(cells, 0, places)
-            first = cells[0]
-            if as_bits(places == load(_IN_ORDER, 0, _LANES) + first) != (1 << _LANES) - 1:
-                for lane in range(_LANES):
-                    cell = np.uint64(cells[lane])
-                    for corner, step in enumerate((0, right, below, right + below)):
-                        corners[corner * _LANES + lane] = source[cell + np.uint64(step)]
-                levels = _interpolated(corners, 0, _LANES, 2 * _LANES, xs - left, ys - upper)
+            if as_bits(places == load(_IN_ORDER, 0, _LANES) + cells[0]) == (1 << _LANES) - 1:
+                levels = _interpolated(source, cells[0], right, below, xs - left, ys - upper)
             else:
-                levels = _interpolated(source, first, right, below, xs - left, ys - upper)
+                for lane in range(_LANES):
+                    for corner, step in enumerate((0, right, below, right + below)):
+                        corners[corner * _LANES + lane] = source[np.uint64(cells[lane] + step)]
+                levels = _interpolated(corners, 0, _LANES, 2 * _LANES, xs - left, ys - upper)
             store(row, at, levels + 0.5)
         for at in range(laid.shape[1]):
             laid[y, at] = row[at]

@@ -33,6 +33,9 @@ def peaks(maps: Float32_3D, grid: PoseGrid, floor: float, tie: float) -> Float64
         bar, best = np.float32(1e-6), -1  # the bar follows the best score up to the floor
         for start in range(first, end, _LANES):
             hopeful = as_bits(load(scores, start, _LANES) >= bar) if start + _LANES <= end else (1 << end - start) - 1
+            if hopeful and bar >= least and first + width <= start <= end - width - _LANES:
+                rivals = max(load(scores, start - width, _LANES), load(scores, start + width, _LANES))
+                hopeful &= as_bits(load(scores, start, _LANES) + tie >= rivals)
             while hopeful:
                 at, hopeful = start + count_bits((hopeful - 1) & ~hopeful), hopeful & (hopeful - 1)
                 if scores[at] >= least:
