@@ -27,7 +27,7 @@ def label_array(result: Segmentation, scene: Scene) -> dict[str, Array]:
 
 
 def foreground_mask(result: Segmentation, scene: Scene) -> Array:
-    return result.raster(np.insert(np.full(result.count, 255, np.uint8), 0, 0)).placed(scene.size)
+    return result.raster((np.arange(result.count + 1) > 0) * np.uint8(255)).placed(scene.size)
 
 
 def flat_colours(result: Segmentation, scene: Scene) -> Array:

@@ -29,7 +29,7 @@ def distances(mask: Runs, framed: bool) -> Uint16_2D:
 
 @kernel
 def _measure(mask: Runs, outside_px: int, steps: Uint16_1D) -> None:
-    starts, labels, width, height = mask
+    starts, labels, width, height, _ = mask
     stride, y = width + 2 * _MARGIN_PX, 0
     for run in range(len(labels)):
         y += starts[run] == (y + 1) * width

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from app.vision.core.arrays import Array, Float32_2D, Int16_2D, Int32_1D, Int32_2D
@@ -23,9 +22,9 @@ class Edgels(NamedTuple):
 
 def edgels_of(edges: Edges, pixels: Int32_2D | None = None) -> Edgels:
     """Of all the edge pixels, or of those given as rows of x and y."""
-    if cv2.countNonZero(edges.mask) > _MOST_EDGELS:
-        raise LimitError(f"The image has over {_MOST_EDGELS:,} edge pixels; raise `contrast` or set `roi`.")
     places = places_of(edges.mask) if pixels is None else pixels[:, 1] * edges.mask.shape[1] + pixels[:, 0]
+    if len(places) > _MOST_EDGELS:
+        raise LimitError(f"The image has over {_MOST_EDGELS:,} edge pixels; raise `contrast` or set `roi`.")
     edgels = Edgels(np.empty((len(places), 4), np.float32), np.full(edges.mask.shape, -1, np.int32))
     _locate(edges.slopes.dx, edges.slopes.dy, places, edgels)
     return edgels

@@ -6,10 +6,11 @@ from pydantic import Field
 
 from app.vision.core.arrays import Int32_1D, Int32_2D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.edges import Contrast, canny
+from app.vision.core.extents import extents
 from app.vision.core.images import as_grey
 from app.vision.core.kernel import kernel
 from app.vision.core.pixel_lists import places_of
-from app.vision.core.regions import Runs, extents
+from app.vision.core.regions import Runs
 from app.vision.segment.gaps import closed
 from app.vision.segment.result import Segmentation, SegmentOptions
 from app.vision.segment.scale import MinArea, Scales, WorkingMegapixels, squared_distance, without_specks

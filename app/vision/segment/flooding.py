@@ -84,7 +84,7 @@ def _catchments(relief: Uint16_2D, way_image: Int8_2D) -> tuple[Int32_2D, Float3
 @kernel
 def _list_passes(runs: Runs, heights: Uint16_1D, passes: Int32_2D) -> int:
     """A column for each two runs of unlike basins that share a side: their labels, and the lowest way between them."""
-    starts, labels, width, _ = runs
+    starts, labels, width = runs.starts, runs.labels, runs.width
     count = above = 0
     for run in range(len(labels)):
         if not labels[run]:

@@ -7,12 +7,13 @@ from pydantic import Field, InstanceOf, computed_field
 
 from app.vision.core.arrays import Array, Pixels, Uint8_2D
 from app.vision.core.errors import LimitError
+from app.vision.core.extents import extents, mean_colours
 from app.vision.core.geometry import Box, Point
 from app.vision.core.options import Limit, Options
 from app.vision.core.outlines import outlines
 from app.vision.core.paths import Paths, Vertex
 from app.vision.core.records import Record
-from app.vision.core.regions import Runs, extents, mean_colours
+from app.vision.core.regions import Runs
 from app.vision.core.results import Hidden, Raster
 from app.vision.core.table import Column, Rounded, Table, named
 

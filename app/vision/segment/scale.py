@@ -12,9 +12,10 @@ from pydantic import Field
 
 from app.vision.core.arrays import Array, Int32_2D, Pixels, Uint8_3D
 from app.vision.core.cpu import check_deadline
+from app.vision.core.extents import extents
 from app.vision.core.images import as_rgb, resized
 from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.regions import Runs, extents
+from app.vision.core.regions import Runs
 
 WorkingMegapixels = Annotated[
     float,

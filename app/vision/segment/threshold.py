@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from app.vision.core.arrays import Pixels
-from app.vision.core.regions import Runs, holes_filled
+from app.vision.core.extents import holes_filled
+from app.vision.core.regions import Runs
 from app.vision.segment.foreground import ForegroundOptions, find_foreground
 from app.vision.segment.result import Segmentation, SegmentOptions
 from app.vision.segment.shading import Side

@@ -9,8 +9,9 @@ from pydantic import Field
 from app.vision.core.arrays import Pixels, Uint8_3D, Uint16_2D
 from app.vision.core.distances import STEPS_PER_PX, distances
 from app.vision.core.errors import InputError
+from app.vision.core.extents import holes_filled
 from app.vision.core.images import Cutout
-from app.vision.core.regions import Runs, holes_filled
+from app.vision.core.regions import Runs
 from app.vision.segment.flooding import DRY, basins, flooded
 from app.vision.segment.foreground import find_foreground
 from app.vision.segment.result import Segmentation

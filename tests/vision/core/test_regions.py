@@ -9,8 +9,9 @@ from skimage.measure import label, regionprops
 
 from app.vision.core.distances import STEPS_PER_PX, distances
 from app.vision.core.errors import LimitError
+from app.vision.core.extents import extents, holes_filled, mean_colours
 from app.vision.core.outlines import MOST_CORNERS, outlines
-from app.vision.core.regions import Runs, extents, holes_filled, mean_colours
+from app.vision.core.regions import Runs
 
 label_images = arrays(np.uint8, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.integers(0, 2))
 
@@ -67,6 +68,15 @@ def test_runs_are_painted_back_in_any_type(element):
     labels = np.random.default_rng(0).integers(0, 3, 150).repeat(np.arange(150))[:11_000].reshape(110, 100)
     table = np.array([0, -2, 30_201]).astype(element)
     assert np.array_equal(Runs.of(labels).painted(table), table[labels])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (70, 1), (3, 16), (2, 64), (9, 67)])
+@pytest.mark.parametrize("values", [np.uint8([0, 1, 255]), np.int32([0, 1, 256, 65_536])])
+def test_runs_end_where_the_label_or_the_row_does(shape, values):
+    labels = np.random.default_rng(0).choice(values, shape)
+    runs, begins = Runs.of(labels), np.diff(labels.astype(int), prepend=-1) != 0
+    assert runs.starts.tolist() == [*np.flatnonzero(begins), labels.size]
+    assert (runs.labels.tolist(), runs.highest) == (labels[begins].tolist(), labels.max())
 
 
 def test_endless_speckle_is_refused():

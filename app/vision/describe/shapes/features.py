@@ -7,11 +7,11 @@ from pydantic import Field, InstanceOf, computed_field
 from pydantic.json_schema import SkipJsonSchema
 
 from app.vision.core.arrays import Array, Pixels, Uint8_2D
+from app.vision.core.extents import mean_colours
 from app.vision.core.geometry import Box, Point
 from app.vision.core.options import MillimetresPerPixel
 from app.vision.core.paths import Vertex
 from app.vision.core.records import Record
-from app.vision.core.regions import mean_colours
 from app.vision.core.results import Hidden, Raster
 from app.vision.core.table import SCIENTIFIC, Column, Lists, Rounded, Table, named
 from app.vision.describe.shapes.measures import measure

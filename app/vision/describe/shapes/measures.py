@@ -6,7 +6,7 @@ import numpy as np
 
 from app.vision.core.arrays import Array
 from app.vision.core.distances import STEPS_PER_PX, distances
-from app.vision.core.regions import extents
+from app.vision.core.extents import extents
 from app.vision.describe.shapes.borders import Borders
 from app.vision.describe.shapes.moments import axes, central_moments, hu_moments, normalised_moments
 from app.vision.describe.shapes.silhouettes import Silhouettes

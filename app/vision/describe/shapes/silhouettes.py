@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from app.vision.core.arrays import Array, Pixels, Uint8_2D
 from app.vision.core.errors import LimitError
+from app.vision.core.extents import extents
 from app.vision.core.outlines import outlines
 from app.vision.core.paths import Paths
-from app.vision.core.regions import Runs, extents
+from app.vision.core.regions import Runs
 from app.vision.segment.foreground import find_foreground
 from app.vision.segment.threshold import ObjectOptions, connected_objects
 
