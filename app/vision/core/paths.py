@@ -51,18 +51,22 @@ class Paths(NamedTuple):
         rows = np.arange(starts[-1]) + (self.starts[paths] - starts[:-1]).repeat(sizes)
         return Paths(self.points.take(rows, axis=0), starts)
 
-    def following(self) -> Array:
-        """Each point's successor round its path."""
-        following = np.roll(self.points, -1, axis=0)
-        following[self.starts[1:] - 1] = self.points[self.starts[:-1]]
-        return following
+    def successors(self) -> Array:
+        """For each point, the row of the next one round its path."""
+        rows = np.arange(1, len(self.points) + 1)
+        rows[self.starts[1:] - 1] = self.starts[:-1]
+        return rows
+
+    def steps(self) -> Array:
+        """From each point to the next."""
+        return np.asarray(self.points.take(self.successors(), axis=0) - self.points)
 
     def sums(self, values: Array) -> Array:
         """For each path, of a value for each point."""
         return np.add.reduceat(values, self.starts[:-1])
 
     def perimeters(self) -> Array:
-        return self.sums(np.hypot(*(self.following() - self.points).T))
+        return self.sums(np.hypot(*self.steps().T))
 
     def simplified(self, tolerance_px: float, closed: Bool_1D | bool = True, least_points: int = 0) -> "Paths":
         """With no point further than `tolerance_px` from its path. One that would get too few points stays whole."""

@@ -62,6 +62,13 @@ def test_random_regions_agree_with_scikit_image(blur_px):
         assert shape.hu_moments == pytest.approx(cv2.HuMoments(moments).ravel(), abs=1e-8)
 
 
+def test_the_hulls_of_thin_and_bent_shapes_run_clockwise_and_hold_them():
+    for shape in shapes(np.uint8(np.random.default_rng(0).random((90, 90)) < 0.3)):
+        hull = np.array([(point.x, point.y) for point in shape.hull], np.int32)
+        assert cv2.contourArea(hull, oriented=True) == cv2.contourArea(cv2.convexHull(hull))
+        assert shape.hull_area >= shape.area
+
+
 @pytest.mark.parametrize("angle_deg", [0, 20, 45, -70, 90])
 def test_a_bar_measures_the_same_at_any_angle(angle_deg):
     (shape,) = shapes(drawn(bar(150, 30), angle_deg), mm_per_pixel=0.1)

@@ -9,6 +9,7 @@ import numpy as np
 from app.vision.core.arrays import Array, Float64_2D, Int32_1D, Int32_2D, Int64_1D
 from app.vision.core.kernel import kernel
 from app.vision.core.paths import Paths
+from app.vision.core.pixel_lists import places_of
 
 _JAGGEDNESS_PX = 0.99
 _LEAST_DEPTH_PX = 1.5
@@ -29,23 +30,35 @@ class Borders(NamedTuple):
 
     @classmethod
     def of(cls, outlines: Paths) -> "Borders":
-        corners = Paths.of([cv2.convexHull(outline, returnPoints=False).ravel() for outline in outlines.split()])
-        owners = np.arange(len(corners.sizes)).repeat(corners.sizes)
-        rows = np.sort(corners.points + outlines.starts[owners])
-        hulls = Paths(outlines.points.take(rows, axis=0), corners.starts)
+        rows, starts = _hull_corners(outlines)
+        hulls = Paths(outlines.points.take(rows, axis=0), starts)
         rectangles = np.array([(*centre, *sides, turn) for centre, sides, turn in map(cv2.minAreaRect, hulls.split())])
 
-        bays, hull_areas = np.empty((len(rows), 4)), np.empty(len(corners.sizes), np.int64)
-        _measure_hulls(*outlines, rows, hulls.starts, hull_areas, bays)
+        bays, hull_areas = np.empty((len(rows), 4)), np.empty(len(hulls.sizes), np.int64)
+        _measure_hulls(*outlines, rows, starts, hull_areas, bays)
         deep = np.flatnonzero(bays[:, 0] >= _LEAST_DEPTH_PX)
-        concavities = bays[deep[np.lexsort((-bays[deep, 0], owners[deep]))]]
+        concavities = bays[deep[np.lexsort((-bays[deep, 0], starts.searchsorted(deep, side="right")))]]
 
         # Counting steps would make a slanting side up to 8% too long, so measure a polygon that irons them out.
         # Both polygons run through the pixels' centres: half a pixel further out, they are longer by pi.
         polygons, hull_px = outlines.simplified(_JAGGEDNESS_PX), hulls.perimeters() + math.pi
         perimeters = np.maximum(polygons.perimeters() + math.pi, hull_px)
-        starts = deep.searchsorted(hulls.starts)
-        return cls(polygons, perimeters, hulls, hull_px, hull_areas, rectangles, concavities, starts)
+        return cls(polygons, perimeters, hulls, hull_px, hull_areas, rectangles, concavities, deep.searchsorted(starts))
+
+
+def _hull_corners(outlines: Paths) -> tuple[Int32_1D, Int32_1D]:
+    """Their rows among the outlines' points, in order; and where each hull's start.
+
+    An outline passes the bend of a thin line twice. Only the outer pass is offered, or a hull would cross itself.
+    """
+    onward, (dx, dy) = outlines.successors(), outlines.steps().T.astype(np.int64)
+    is_convex = np.empty(len(onward), np.bool)
+    is_convex[onward] = dx * dy[onward] >= dy * dx[onward]
+    is_convex[outlines.starts[:-1]] = True
+    rows = places_of(is_convex)
+    convex = Paths(outlines.points.take(rows, axis=0), rows.searchsorted(outlines.starts))
+    corners = Paths.of([cv2.convexHull(points, returnPoints=False).ravel() for points in convex.split()])
+    return rows[np.sort(corners.points + convex.starts[:-1].repeat(corners.sizes))], corners.starts
 
 
 @kernel

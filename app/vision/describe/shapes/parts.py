@@ -26,15 +26,21 @@ class Piece(NamedTuple):
     aspect: float
 
 
-def split(points: Float64_2D) -> tuple[list[Piece], set[tuple[int, int]]]:
-    """The parts, largest first, and the pairs of them that touch, lower number first."""
+class Split(NamedTuple):
+    pieces: list[Piece]
+    """Largest first."""
+    touching: set[tuple[int, int]]
+    """Pairs of them, the lower number first."""
+
+
+def split(points: Float64_2D) -> Split:
     polygon, (parts, cuts) = points.astype(np.float32), cut_up(points)
     pieces = [_piece(polygon.compress(part, axis=0)) for part in parts]
     order = sorted(range(len(pieces)), key=lambda part: -pieces[part].area)
     sides = [
         [rank for rank, part in enumerate(order) if parts[part, first] and parts[part, last]] for first, last in cuts
     ]
-    return [pieces[part] for part in order], {(pair[0], pair[-1]) for pair in sides}
+    return Split([pieces[part] for part in order], {(pair[0], pair[-1]) for pair in sides})
 
 
 def _piece(polygon: Array) -> Piece:

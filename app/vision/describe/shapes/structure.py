@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import permutations
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, get_args
 
 import numpy as np
-from pydantic import Field, SkipValidation, computed_field
+from pydantic import Field, InstanceOf, computed_field
 from pydantic.json_schema import SkipJsonSchema
 
 from app.vision.core.arrays import Float64_2D, Pixels, Uint8_2D
@@ -16,7 +16,7 @@ from app.vision.core.records import Record
 from app.vision.core.results import Hidden, Located
 from app.vision.core.table import Column, Lists, Rounded, Table, Words, named
 from app.vision.describe.shapes.borders import resampled
-from app.vision.describe.shapes.parts import POINTS, PartType, Piece, split
+from app.vision.describe.shapes.parts import POINTS, PartType, Piece, Split, split
 from app.vision.describe.shapes.silhouettes import find_silhouettes
 from app.vision.segment.threshold import ObjectOptions
 
@@ -61,8 +61,7 @@ class Structure(Record):
 
 class Structures(Located):
     boxes: Annotated[Float64_2D, Hidden]
-    splits: Annotated[SkipJsonSchema[SkipValidation[list[tuple[Any, Any]]]], Hidden]
-    """For each shape, its pieces and which of them touch."""
+    splits: Annotated[SkipJsonSchema[list[InstanceOf[Split]]], Hidden]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
