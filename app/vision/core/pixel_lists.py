@@ -66,16 +66,16 @@ def _encode(data: Uint8_1D, size: int, width: int, most: int, starts: Int32_1D, 
             bits = ~as_bits(load(data, start, _SCANNED) == load(data, start - size, _SCANNED))
         else:
             for byte in range(max(start, size), min(start + _SCANNED, len(data))):
-                bits |= np.int64(data[byte] != data[byte - size]) << byte - start
+                bits |= 1 << (byte - start) if data[byte] != data[byte - size] else 0
         if size == 4:
             bits = (bits | bits >> 1 | bits >> 2 | bits >> 3) & 0x1111_1111_1111_1111
         while next_row < min(start + _SCANNED, len(data)):
-            bits, next_row = bits | 1 << next_row - start, next_row + size * width
+            bits, next_row = bits | 1 << (next_row - start), next_row + size * width
         while bits:
-            pixel = np.uint64(start + _lowest_bit(bits) >> size // 2)
+            pixel = np.uint64((start + _lowest_bit(bits)) >> (size // 2))
             value = words[pixel] if size == 4 else np.int32(data[pixel])
             starts[np.uint64(count)], values[np.uint64(count)] = pixel, value
-            count, highest, bits = count + 1, max(highest, value), bits & (bits - 1)
+            count, highest, bits = count + 1, max(highest, int(value)), bits & (bits - 1)
         if count > most:
             break
     starts[count] = len(data) // size
