@@ -1,10 +1,14 @@
 """Local features, keypoint matching and galleries beside OpenCV's SIFT, ORB and FLANN."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
+from sklearn.cluster import MiniBatchKMeans
+from sklearn.decomposition import PCA
 
+from benchmarks.harness import CORES, timed
 from benchmarks.inputs import SIZES, decode, jpeg, scene, zipped
 
 _catalogue = {}
@@ -75,6 +79,49 @@ def opencv_gallery(fields):
         own = _catalogue["labels"][rows] == label
         matches += _verified(_catalogue["places"][rows[own]], target[passed[own]], label=label)
     return {"matches": matches}
+
+
+def _sampled(files, describe, most):
+    """As many rows as Keensight learns from, from photos of at most 640 pixels, on every core."""
+
+    def sample(file):
+        grey = decode(file)
+        grey = cv2.resize(grey, None, None, *[min(1, 640 / max(grey.shape))] * 2, cv2.INTER_AREA)
+        found = cv2.SIFT_create().detect(grey)
+        return describe(grey, found[:: 1 + len(found) * len(files) // most]) if found else None
+
+    with ThreadPoolExecutor(CORES) as pool:
+        return np.vstack([rows for rows in pool.map(sample, files) if rows is not None])
+
+
+def sklearn_vocabulary(fields):
+    """OpenCV 4 SIFT, scikit-learn PCA and mini-batch k-means."""
+    samples = _sampled(fields["image"], lambda grey, found: cv2.SIFT_create().compute(grey, found)[1], 200_000)
+    for half in np.hsplit(PCA(64).fit_transform(np.sqrt(samples)), 2):
+        MiniBatchKMeans(256, random_state=0).fit(half)
+    return {}
+
+
+def sklearn_basis(fields):
+    """OpenCV 4 SIFT and scikit-learn PCA."""
+
+    def gradients(grey, point):
+        warp = cv2.getRotationMatrix2D(point.pt, point.angle, 1 / (0.3 * point.size))
+        warp[:, 2] += np.subtract(10, point.pt)
+        patch = cv2.warpAffine(grey, warp, (21, 21)).astype(np.float32)
+        return np.append(patch[1:-1, 2:] - patch[1:-1, :-2], patch[2:, 1:-1] - patch[:-2, 1:-1])
+
+    PCA(64).fit(_sampled(fields["image"], lambda grey, found: [gradients(grey, point) for point in found], 40_000))
+    return {}
+
+
+def race_trainers(bench, folder):
+    for kind, peer in (("vocabulary", sklearn_vocabulary), ("pca-sift", sklearn_basis)):
+        for count in (100, 1000):
+            if bench.wants(title := f"Training `{kind}` on {count:,} photos"):
+                files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())[:count]}
+                ours_s, _ = timed(bench.ours.train, kind, dataset=zipped(files))
+                bench.row(title, ours_s, peer, timed(bench.ask_peer, peer, image=list(files.values()))[0])
 
 
 def _arrays(answer):
@@ -176,3 +223,4 @@ def run(bench):
     race_matches(bench, "keypoints, Oxford pairs 2 and 6", pairs)
     if bench.wants("gallery of covers"):
         race_gallery(bench, bench.data / "covers")
+    race_trainers(bench, bench.data / "backgrounds")
