@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Int64_1D, Uint8_2D, Uint8_3D
 from app.vision.core.cpu import spread
-from app.vision.core.kernel import borrowing, kernel
+from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, filled, load, store
@@ -46,6 +46,11 @@ class Fragment(Record):
     def size_px(self) -> tuple[int, int]:
         return self.pixels.shape[1] * self.block_px, self.pixels.shape[0] * self.block_px
 
+    @property
+    def form(self) -> tuple[int, int, int]:
+        """Its rows, columns and `block_px`."""
+        return len(self.pixels), self.pixels.shape[1], self.block_px
+
     def places(self, width: int, height: int) -> tuple[range, range]:
         """The columns and rows of a window at which it is looked for."""
         across, down = self.size_px
@@ -61,7 +66,7 @@ class Fragment(Record):
 
 
 class Prepared(NamedTuple):
-    """What the fragments of one shape and resolution share."""
+    """What the fragments of one form share."""
 
     plane: Float32_1D
     offsets: Int64_1D
@@ -79,7 +84,7 @@ class Images:
     def __init__(self, images: Uint8_3D) -> None:
         self.count, self.height, self.width = map(int, images.shape)
         padded = np.append(np.moveaxis(images, 0, 2), np.zeros(2 * RUN, np.uint8))  # for runs that overshoot
-        self._planes: dict[int, Array] = {1: np.subtract(padded, 128, dtype=np.float32)}
+        self.values = np.subtract(padded, 128, dtype=np.float32)
         self._prepared: dict[tuple[int, int, int], Prepared] = {}
 
     def place(self, x: int, y: int) -> int:
@@ -87,31 +92,18 @@ class Images:
 
     def correlations(self, fragment: Fragment, start: int, stop: int) -> Float32_1D:
         """From -1 to 1, with the fragment's top-left corner at each place from `start` to `stop`."""
-        return _best_correlations(self.prepared_for(fragment), fragment.unit_weights, np.array([start]), stop - start)
+        return _best_correlations(self._prepared_for(fragment), fragment.unit_weights, np.array([start]), stop - start)
 
     def best_matches(self, fragment: Fragment) -> Float32_1D:
         """For each image, taken as a window, the best correlation within the fragment's reach."""
         columns, rows = fragment.places(self.width, self.height)
         starts = np.array([self.place(x, y) for y in rows for x in columns])
-        return _best_correlations(self.prepared_for(fragment), fragment.unit_weights, starts, self.count)
+        return _best_correlations(self._prepared_for(fragment), fragment.unit_weights, starts, self.count)
 
-    def prepared_for(self, fragment: Fragment) -> Prepared:
-        (rows, columns), block_px = fragment.pixels.shape, fragment.block_px
-        if block_px not in self._planes:
-            self._planes[block_px] = self._box_sums(self._planes[1], block_px, block_px, 1) / block_px**2
-        if (key := (rows, columns, block_px)) not in self._prepared:
-            plane = self._planes[block_px]
-            gains = _inverse_norms(self._box_sums(plane, *key), self._box_sums(plane * plane, *key), rows * columns)
-            self._prepared[key] = Prepared(plane, self._offsets(*key), gains)
-        return self._prepared[key]
-
-    def _offsets(self, rows: int, columns: int, block_px: int) -> Int64_1D:
-        return np.ravel((np.arange(rows)[:, None] * self.width + np.arange(columns)) * (block_px * self.count))
-
-    def _box_sums(self, values: Float32_1D, rows: int, columns: int, block_px: int) -> Float32_1D:
-        for offsets in (self._offsets(1, columns, block_px), self._offsets(rows, 1, block_px)):
-            values = _sums_at(values, offsets)
-        return values
+    def _prepared_for(self, fragment: Fragment) -> Prepared:
+        if fragment.form not in self._prepared:
+            self._prepared[fragment.form] = prepared(self.values, (self.count, self.place(0, 1)), fragment.form)
+        return self._prepared[fragment.form]
 
 
 def responses(patches: Uint8_3D, fragments: Sequence[Fragment]) -> Float32_2D:
@@ -133,42 +125,51 @@ def cut(patch: Uint8_2D, x: int, y: int, columns: int, rows: int, block_px: int)
 
 
 @borrowing
-def _weighted_run(values: Float32_1D, offsets: Int64_1D, weights: Float32_1D, start: int) -> Lanes:
-    sums = filled(np.float32(0), RUN)
-    for tap in range(len(offsets)):
-        sums += load(values, start + offsets[tap], RUN) * weights[tap]
-    return sums
-
-
-@borrowing
-def run_correlations(prepared: Prepared, weights: Float32_1D, start: int) -> Lanes:
+def run_correlations(form: Prepared, weights: Float32_1D, start: int) -> Lanes:
     """From -1 to 1, with a fragment's top-left corner at each of the `RUN` places from `start`."""
-    return _weighted_run(prepared.plane, prepared.offsets, weights, start) * load(prepared.gains, start, RUN)
+    sums = filled(np.float32(0), RUN)
+    for tap in range(len(form.offsets)):
+        sums += load(form.plane, start + form.offsets[tap], RUN) * weights[tap]
+    return sums * load(form.gains, start, RUN)
 
 
 @kernel
-def _sums_at(values: Float32_1D, offsets: Int64_1D) -> Float32_1D:
-    sums, ones = np.empty(len(values) - offsets[-1], np.float32), np.ones(len(offsets), np.float32)
-    for run in range(0, len(sums), RUN):
-        start = min(run, len(sums) - RUN)
-        store(sums, start, _weighted_run(values, offsets, ones, start))
-    return sums
+def prepared(values: Float32_1D, steps: tuple[int, int], form: tuple[int, int, int]) -> Prepared:
+    """`steps` lead from a place in `values` to the next pixel to the right, and below."""
+    (right, down), (rows, columns, block_px) = steps, form
+    plane = values if block_px == 1 else _box_means(values, steps, block_px, block_px)
+    steps, squares = (right * block_px, down * block_px), np.empty_like(plane)
+    for place in range(len(plane)):
+        squares[place] = plane[place] * plane[place]
+    means, gains = _box_means(plane, steps, rows, columns), _box_means(squares, steps, rows, columns)
+    area, noise = np.float32(rows * columns), np.float32(_NOISE_LEVELS**2)
+    for place in range(len(gains)):
+        gains[place] = np.float32(1) / np.sqrt(area * (gains[place] - means[place] * means[place] + noise))
+    offsets = np.empty(rows * columns, np.int64)
+    for tap in range(len(offsets)):
+        offsets[tap] = tap // columns * steps[1] + tap % columns * steps[0]
+    return Prepared(plane, offsets, gains)
+
+
+@inlined
+def _box_means(values: Float32_1D, steps: tuple[int, int], rows: int, columns: int) -> Float32_1D:
+    for step, count in ((steps[0], columns), (steps[1], rows)):
+        means = np.empty(len(values) - step * (count - 1), np.float32)
+        for run in range(0, len(means), RUN):
+            start, sums = min(run, len(means) - RUN), filled(np.float32(0), RUN)
+            for tap in range(count):
+                sums += load(values, start + tap * step, RUN)
+            store(means, start, sums * (1 / count))
+        values = means
+    return values
 
 
 @kernel
-def _inverse_norms(sums: Float32_1D, squares: Float32_1D, area: int) -> Float32_1D:
-    per_pixel, noise = np.float32(1 / area), np.float32(area * _NOISE_LEVELS**2)
-    for place in range(len(sums)):
-        sums[place] = np.float32(1) / np.sqrt(squares[place] - sums[place] * sums[place] * per_pixel + noise)
-    return sums
-
-
-@kernel
-def _best_correlations(prepared: Prepared, weights: Float32_1D, starts: Int64_1D, count: int) -> Float32_1D:
+def _best_correlations(form: Prepared, weights: Float32_1D, starts: Int64_1D, count: int) -> Float32_1D:
     best = np.empty(count + RUN, np.float32)
     for image in range(0, count, RUN):
         so_far = filled(np.float32(-1), RUN)
         for start in starts:
-            so_far = max(so_far, run_correlations(prepared, weights, start + image))
+            so_far = max(so_far, run_correlations(form, weights, start + image))
         store(best, image, so_far)
     return best[:count]

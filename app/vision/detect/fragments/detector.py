@@ -9,19 +9,19 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from app.vision.core.arrays import Float32_1D, Float32_2D, Int64_1D, Pixels, Uint8_1D
+from app.vision.core.arrays import Bool_1D, Float32_1D, Float32_2D, Int64_1D, Int64_2D, Pixels, Uint8_1D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.images import as_grey
-from app.vision.core.kernel import kernel
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.core.vectors import filled, load, store, total, where
-from app.vision.describe.fragments.matching import RUN, Images, Prepared, run_correlations
+from app.vision.describe.fragments.matching import RUN, Images, Prepared, prepared, run_correlations
 from app.vision.describe.fragments.selection import Evidence
-from app.vision.detect.sliding import SlidingDetector
+from app.vision.detect.sliding import SlidingDetector, Window
 
 MOST_FRAGMENTS = 1000
-_MOST_SHAPES = 32
+_MOST_SHAPES, _MOST_TAPS = 32, 200_000
 _MARGIN_RANGE = 10
 _GIVEN_UP = np.float32(-1e30)
 
@@ -34,18 +34,33 @@ class Witnesses(Record):
     """The least evidence with which a window goes on, after each fragment."""
 
 
-class _Step(NamedTuple):
-    """One fragment, as the kernel takes it."""
+class _Program(NamedTuple):
+    """One window's fragments, as the kernel takes them."""
 
+    forms: Int64_2D
+    """Each `Fragment.form` once."""
+    searches: Int64_2D
+    """For each fragment: its form, its first weight, and the left, top, columns and rows where it is looked for."""
+    verdicts: Float32_2D
+    """For each fragment: its threshold, its evidence if found and if missing, and the floor."""
     weights: Float32_1D
-    left: int
-    top: int
-    columns: int
-    rows: int
-    threshold: float
-    if_found: float
-    if_missing: float
-    floor: float
+    margin_unit: float
+
+
+def _program(window: Window, chosen: Witnesses) -> _Program:
+    fragments = [each.fragment for each in chosen.evidence]
+    forms, kinds = np.unique([fragment.form for fragment in fragments], axis=0, return_inverse=True)
+    firsts = np.cumsum([0, *(fragment.pixels.size for fragment in fragments[:-1])])
+    places = (fragment.places(window.width, window.height) for fragment in fragments)
+    areas = [(across[0], down[0], len(across), len(down)) for across, down in places]
+    verdicts = [(each.threshold, each.if_found, each.if_missing) for each in chosen.evidence]
+    return _Program(
+        forms,
+        np.column_stack([kinds, firsts, areas]),
+        np.column_stack([verdicts, chosen.floors]).astype(np.float32),
+        np.concatenate([fragment.unit_weights for fragment in fragments]),
+        _MARGIN_RANGE / max(sum(abs(each.weight) for each in chosen.evidence), 1e-3),
+    )
 
 
 class FragmentDetector(SlidingDetector):
@@ -67,66 +82,76 @@ class FragmentDetector(SlidingDetector):
                 raise ValueError("each fragment needs a floor, under a million")
             if not all(all(each.fragment.places(window.width, window.height)) for each in chosen.evidence):
                 raise ValueError("a fragment lies outside its window")
-            shapes |= {(each.fragment.pixels.shape, each.fragment.block_px) for each in chosen.evidence}
+            shapes |= {each.fragment.form for each in chosen.evidence}
+            if sum(e.fragment.pixels.size + (2 * e.fragment.reach_px + 1) ** 2 for e in chosen.evidence) > _MOST_TAPS:
+                raise ValueError(f"a window's fragments may have at most {_MOST_TAPS:,} pixels and places in all")
         if len(shapes) > _MOST_SHAPES:
             raise ValueError(f"fragments may have at most {_MOST_SHAPES} shapes and resolutions")
         return self
 
     @lazy
-    def _steps(self) -> list[list[_Step]]:
-        steps: list[list[_Step]] = [[] for _ in self.windows]
-        for window, chosen, own in zip(self.windows, self.witnesses, steps, strict=True):
-            for each, floor in zip(chosen.evidence, chosen.floors.tolist(), strict=True):
-                across, down = each.fragment.places(window.width, window.height)
-                area = across[0], down[0], len(across), len(down)
-                own.append(
-                    _Step(each.fragment.unit_weights, *area, each.threshold, each.if_found, each.if_missing, floor)
-                )
-        return steps
+    def _programs(self) -> list[_Program]:
+        return list(map(_program, self.windows, self.witnesses))
 
     def margins(self, level: Pixels) -> list[Float32_2D]:
         image = Images(as_grey(level)[None])
         all_margins = [self.blank_margins(level, window) for window in self.windows]
-        for chosen, steps, margins in zip(self.witnesses, self._steps, all_margins, strict=True):
+        for program, margins in zip(self._programs, all_margins, strict=True):
+            check_deadline()
             if margins.size:
-                _set_margins(image, chosen.evidence, steps, margins)
+                _set_margins(image.values, image.width, program, margins)
         return all_margins
 
 
-def _set_margins(image: Images, evidence: list[Evidence], steps: list[_Step], margins: Float32_2D) -> None:
-    rows, columns = margins.shape
-    sums = np.full(rows * image.width + RUN, _GIVEN_UP)
-    by_window = sums[:-RUN].reshape(rows, -1)[:, :columns]
-    by_window[:] = 0
-    runs = np.arange(0, image.place(columns, rows - 1), RUN)
-    found = np.empty(image.place(0, image.height) + 2 * RUN, np.uint8)
-    for each, step in zip(evidence, steps, strict=True):
-        check_deadline()
-        runs = _weigh(image.prepared_for(each.fragment), step, image.width, runs, found, sums)
-        if not len(runs):
-            break
-    margins[:] = by_window / (max(sum(abs(each.weight) for each in evidence), 1e-3) / _MARGIN_RANGE)
-
-
 @kernel
-def _weigh(prepared: Prepared, step: _Step, pitch: int, runs: Int64_1D, found: Uint8_1D, sums: Float32_1D) -> Int64_1D:
-    """Add a fragment's evidence to the runs of windows that start at `runs`, and return the runs still in play."""
-    is_matched = np.zeros(len(found) // RUN + 1, np.bool_)
+def _set_margins(values: Float32_1D, pitch: int, program: _Program, margins: Float32_2D) -> None:
+    rows, columns = margins.shape
+    sums, found = np.empty(rows * pitch + RUN, np.float32), np.empty(len(values), np.uint8)
+    sums.fill(_GIVEN_UP)
+    for y in range(rows):
+        sums[y * pitch : y * pitch + columns].fill(0)
+    runs, is_matched = np.arange(0, (rows - 1) * pitch + columns, RUN), np.empty(len(values) // RUN + 1, np.bool_)
+    forms = [prepared(values, (1, pitch), (form[0], form[1], form[2])) for form in program.forms]
+    for fragment in range(len(program.searches)):
+        is_matched.fill(False)
+        runs = runs[
+            : _weigh(forms[program.searches[fragment, 0]], program, fragment, pitch, runs, is_matched, found, sums)
+        ]
+    for y in range(rows):
+        for x in range(columns):
+            margins[y, x] = sums[np.uint64(y * pitch + x)] * np.float32(program.margin_unit)
+
+
+@borrowing
+def _weigh(
+    form: Prepared,
+    program: _Program,
+    fragment: int,
+    pitch: int,
+    runs: Int64_1D,
+    is_matched: Bool_1D,
+    found: Uint8_1D,
+    sums: Float32_1D,
+) -> int:
+    """Add a fragment's evidence to the windows of each run. Those still in play move to the front, and are counted."""
+    search, verdict = program.searches[fragment], program.verdicts[fragment]
+    weights, left, top, columns, rows = program.weights[search[1] :], search[2], search[3], search[4], search[5]
+    threshold, if_found, if_missing, floor = verdict[0], verdict[1], verdict[2], verdict[3]
     kept = 0
     for start in runs:
         near = filled(np.uint8(0), RUN)
-        for row in range(step.top, step.top + step.rows):
-            first = start + row * pitch + step.left
-            for run in range(first // RUN, (first + step.columns + RUN - 2) // RUN + 1):
+        for row in range(top, top + rows):
+            first = start + row * pitch + left
+            for run in range(first // RUN, (first + columns + RUN - 2) // RUN + 1):
                 if not is_matched[run]:
                     is_matched[run] = True
-                    matches = run_correlations(prepared, step.weights, run * RUN) >= step.threshold
+                    matches = run_correlations(form, weights, run * RUN) >= threshold
                     store(found, run * RUN, where(matches, np.uint8(1), np.uint8(0)))
-            for place in range(first, first + step.columns):
+            for place in range(first, first + columns):
                 near = max(near, load(found, place, RUN))
-        evidence = load(sums, start, RUN) + where(near > 0, np.float32(step.if_found), np.float32(step.if_missing))
-        in_play = evidence >= step.floor
+        evidence = load(sums, start, RUN) + where(near > 0, if_found, if_missing)
+        in_play = evidence >= floor
         store(sums, start, where(in_play, evidence, _GIVEN_UP))
         runs[kept] = start
         kept += total(in_play)
-    return runs[:kept]
+    return kept
