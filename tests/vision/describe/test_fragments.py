@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from app.vision.describe.fragments.matching import Fragment, Images, responses
+from app.vision.describe.fragments.matching import Fragment, responses
 from app.vision.describe.fragments.selection import random_candidates, select_fragments
 
 
@@ -26,9 +26,6 @@ def test_a_response_is_the_best_correlation_within_reach(block_px, x, y):
     near = [(x + right, y + down) for right in range(-2, 3) for down in range(-2, 3)]
     expected = [max(correlation(patch, *place) for place in near) for patch in patches]
     assert responses(patches, [fragment])[0] == pytest.approx(expected, abs=0.01)
-    image = Images(patches[:1])
-    along_row = image.correlations(fragment, image.place(1, y), image.place(5, y))
-    assert along_row == pytest.approx([correlation(patches[0], left, y) for left in range(1, 5)], abs=0.01)
 
 
 def test_a_flat_patch_matches_nothing():

@@ -90,10 +90,6 @@ class Images:
     def place(self, x: int, y: int) -> int:
         return (y * self.width + x) * self.count
 
-    def correlations(self, fragment: Fragment, start: int, stop: int) -> Float32_1D:
-        """From -1 to 1, with the fragment's top-left corner at each place from `start` to `stop`."""
-        return _best_correlations(self._prepared_for(fragment), fragment.unit_weights, np.array([start]), stop - start)
-
     def best_matches(self, fragment: Fragment) -> Float32_1D:
         """For each image, taken as a window, the best correlation within the fragment's reach."""
         columns, rows = fragment.places(self.width, self.height)
