@@ -105,6 +105,8 @@ class Bench:
         answers, batches = [], []
         for server, path in sides:
             warm_up_s, answered = timed(server.each, path, requests)
+            if warm_up_s < ROUND_S:  # most of that may have gone on loading
+                warm_up_s, _ = timed(server.each, path, requests)
             answers.append(answered)
             batches.append(requests * max(1, round(ROUND_S / warm_up_s)))
         rounds = [
