@@ -24,7 +24,7 @@ from app.vision.describe.whole.encoder import ENOUGH_PX, Encoder, from_each, som
 from app.vision.learn.kmeans import kmeans
 from app.vision.learn.pca import Pca, fit_pca
 
-_MOST_PHOTOS = 2000
+_MOST_PHOTOS, _MOST_TRIED = 2000, 300
 _MOST_PICTURED, _TYPICAL_LOOKS = 53, 6
 _NOISE_LEVELS = 0.5
 _LONGEST_PX = 4096
@@ -65,7 +65,7 @@ class Eigenimages(Encoder):
         typical = kmeans(space.project(pixels), _TYPICAL_LOOKS).centres
         size = usual_size or (width, height)
         untried = cls(width=width, height=height, space=space, typical=typical, usual_likeness=1, usual_size=size)
-        usual = float(np.quantile(untried.detail_likeness(pixels), 1 / 3).clip(0.01, 1))
+        usual = float(np.quantile(untried.detail_likeness(pixels[:: -(-len(pixels) // _MOST_TRIED)]), 1 / 3).clip(0.01, 1))
         return untried.model_copy(update={"usual_likeness": usual})
 
     def detail_likeness(self, pixels: Float32_2D) -> Float32_1D:
