@@ -13,6 +13,7 @@ from app.vision.core.kernel import kernel
 
 _BLOCK_VALUES = 1 << 17  # products that stay in the cache between being made and being compared
 _LEAST_BLOCK_ROWS = 256
+_MOST_ITERATIONS, _LEAST_GAIN = 30, 1e-3  # of the distortion, in an iteration
 _LEAST_SEEDING_SAMPLE, _SEEDING_SAMPLE_PER_CLUSTER = 2048, 12
 
 
@@ -21,36 +22,27 @@ class Clustering(NamedTuple):
     labels: Int32_1D
     """Each sample's nearest centre."""
     distortion: float
-    """The weighted mean of the squared distances to those centres."""
+    """The mean of the squared distances to those centres."""
 
 
-def kmeans(
-    samples: Array,
-    clusters: int,
-    seed: int = 0,
-    weights: Array | None = None,
-    iterations: int = 30,
-    tolerance: float = 1e-3,
-) -> Clustering:
-    """Cluster the rows of `samples`, of which there is at least one; `weights` are positive.
+def kmeans(samples: Array, clusters: int, seed: int = 0) -> Clustering:
+    """Cluster the rows of `samples`, of which there is at least one.
 
-    Stops once an iteration lowers the distortion by less than the share `tolerance`. No cluster is empty, so there are
-    fewer than `clusters` when the samples have fewer distinct values.
+    No cluster is empty, so there are fewer than `clusters` when the samples have fewer distinct values.
     """
-    weights = np.ones(len(samples)) if weights is None else np.array(weights, np.float64)
     samples = np.array(samples, np.float32, order="C")
     origin = samples[:: 1 + len(samples) // 1024].mean(axis=0)
     samples -= origin  # products lose less to rounding near zero
-    centres = _seeds(samples, weights, clusters, np.random.default_rng(seed))
+    centres = _seeds(samples, clusters, np.random.default_rng(seed))
     previous = np.inf
-    for remaining in reversed(range(iterations + 1)):
+    for remaining in reversed(range(_MOST_ITERATIONS + 1)):
         labels = nearest(samples, centres)
-        sums, masses = np.zeros(centres.shape), np.zeros(len(centres))
-        distortion = _sum_clusters(samples, weights, labels, centres, sums, masses) / masses.sum()
-        used = masses > 0
-        if not remaining or distortion >= previous * (1 - tolerance):
+        sums, counts = np.zeros(centres.shape), np.zeros(len(centres))
+        distortion = _sum_clusters(samples, labels, centres, sums, counts) / len(samples)
+        used = counts > 0
+        if not remaining or distortion >= previous * (1 - _LEAST_GAIN):
             break
-        centres[used], previous = sums[used] / masses[used, None], distortion
+        centres[used], previous = sums[used] / counts[used, None], distortion
     return Clustering(centres[used] + origin, np.cumsum(used, dtype=np.int32)[labels] - 1, float(distortion))
 
 
@@ -69,15 +61,15 @@ def nearest(samples: Array, centres: Array) -> Int32_1D:
     return labels
 
 
-def _seeds(samples: Float32_2D, weights: Float64_1D, clusters: int, rng: np.random.Generator) -> Float32_2D:
+def _seeds(samples: Float32_2D, clusters: int, rng: np.random.Generator) -> Float32_2D:
     """Each seed is the best of a few, drawn by their squared distance from the seeds so far."""
     if len(samples) > (size := max(_LEAST_SEEDING_SAMPLE, _SEEDING_SAMPLE_PER_CLUSTER * clusters)):
-        drawn = samples[_draw(weights, size, rng)]
-        if len(seeds := _seeds(drawn, np.ones(size), clusters, rng)) == clusters:
+        drawn = samples[_draw(np.ones(len(samples)), size, rng)]
+        if len(seeds := _seeds(drawn, clusters, rng)) == clusters:
             return seeds  # otherwise the draw may have missed rare values
     norms = np.einsum("ij,ij->i", samples, samples)
     chosen: list[int] = []
-    gaps, odds = np.full(len(samples), np.inf, np.float32), weights
+    gaps, odds = np.full(len(samples), np.inf, np.float32), np.ones(len(samples))
     while len(chosen) < clusters and odds.any():
         check_deadline()
         trials = _draw(odds, 2 + int(np.log(clusters)), rng)
@@ -85,10 +77,10 @@ def _seeds(samples: Float32_2D, weights: Float64_1D, clusters: int, rng: np.rand
         distances = both_norms - 2 * (samples[trials] @ samples.T)
         distances[distances < 2e-6 * both_norms] = 0  # copies of a seed, but for rounding
         np.minimum(distances, gaps, out=distances)
-        best = np.argmin(distances @ weights)
+        best = np.argmin(distances.sum(axis=1, dtype=np.float64))
         chosen.append(trials[best])
         gaps = distances[best]
-        odds = gaps * weights
+        odds = gaps.astype(np.float64)
     return samples[chosen]
 
 
@@ -111,20 +103,15 @@ def _pick_nearest(products: Float32_2D, half_norms: Float32_1D, labels: Int32_1D
 
 @kernel
 def _sum_clusters(
-    samples: Float32_2D,
-    weights: Float64_1D,
-    labels: Int32_1D,
-    centres: Float32_2D,
-    sums: Float64_2D,
-    masses: Float64_1D,
+    samples: Float32_2D, labels: Int32_1D, centres: Float32_2D, sums: Float64_2D, counts: Float64_1D
 ) -> float:
-    """Add up each cluster's samples and weights, and give the weighted sum of squared distances to `centres`."""
+    """Add up each cluster's samples and count them, and give the sum of squared distances to `centres`."""
     total = 0.0
     for sample in range(len(samples)):
-        label, weight = np.uint32(labels[sample]), weights[sample]
-        masses[label] += weight
+        label = np.uint32(labels[sample])
+        counts[label] += 1
         for axis in range(samples.shape[1]):
             value = samples[sample, axis]
-            sums[label, axis] += weight * value
-            total += weight * (value - centres[label, axis]) ** 2
+            sums[label, axis] += value
+            total += (value - centres[label, axis]) ** 2
     return total

@@ -20,11 +20,6 @@ def test_it_is_as_tight_as_scikit_learn_and_repeatable():
     assert np.array_equal(found.centres, kmeans(samples, 20, seed=3).centres)
 
 
-def test_a_weight_counts_as_copies():
-    found = kmeans(np.array([[0], [4], [100]]), 2, weights=np.array([3, 1, 1]))
-    assert sorted(found.centres[:, 0]) == pytest.approx([1, 100], abs=1e-4)
-
-
 def test_few_distinct_values_give_as_many_clusters_however_rare():
     samples = np.full((100_000, 3), 200, np.uint8)
     assert len(kmeans(samples, 5).centres) == 1

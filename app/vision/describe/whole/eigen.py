@@ -65,7 +65,8 @@ class Eigenimages(Encoder):
         typical = kmeans(space.project(pixels), _TYPICAL_LOOKS).centres
         size = usual_size or (width, height)
         untried = cls(width=width, height=height, space=space, typical=typical, usual_likeness=1, usual_size=size)
-        usual = float(np.quantile(untried.detail_likeness(pixels[:: -(-len(pixels) // _MOST_TRIED)]), 1 / 3).clip(0.01, 1))
+        likeness = untried.detail_likeness(pixels[:: -(-len(pixels) // _MOST_TRIED)])
+        usual = float(np.quantile(likeness, 1 / 3).clip(0.01, 1))
         return untried.model_copy(update={"usual_likeness": usual})
 
     def detail_likeness(self, pixels: Float32_2D) -> Float32_1D:
