@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
+import cv2
 import numpy as np
 from pydantic import JsonValue, model_validator
 
@@ -149,4 +150,4 @@ def _glance(photos: Sequence[Photo]) -> tuple[Pixels, float]:
 
 
 def _contrast(image: Pixels) -> float:
-    return float(as_grey(resized(image, _THUMBNAIL_PX, _THUMBNAIL_PX)).std())
+    return float(cv2.meanStdDev(as_grey(resized(image, _THUMBNAIL_PX, _THUMBNAIL_PX)))[1].item())

@@ -9,6 +9,7 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Pixels
 from app.vision.core.cpu import spread
+from app.vision.core.kernel import kernel
 from app.vision.core.model import Progress
 from app.vision.core.photos import Photo
 from app.vision.core.records import Record
@@ -38,8 +39,18 @@ class Encoder(Record):
 
 def unit(values: Array) -> Float32_1D:
     """Flat, and of length 1 unless all are zero."""
-    values = np.asarray(values, np.float32).ravel()
-    return values / max(float(np.linalg.norm(values)), 1e-12)
+    return _normalised(values.astype(np.float32, order="C", copy=False).ravel())
+
+
+@kernel
+def _normalised(values: Float32_1D) -> Float32_1D:
+    energy, scaled = np.float32(1e-24), np.empty_like(values)
+    for value in values:
+        energy += value * value
+    gain = np.float32(1) / np.sqrt(energy)
+    for index in range(len(values)):
+        scaled[index] = values[index] * gain
+    return scaled
 
 
 def from_each(

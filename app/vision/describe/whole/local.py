@@ -5,14 +5,14 @@ Dense SIFT is VLFeat's fast form, with no Gaussian window, and square-rooted (Ar
 
 import math
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import cv2
 import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Float32_3D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.images import as_grey, as_rgb, resized
-from app.vision.core.kernel import kernel
+from app.vision.core.kernel import inlined, kernel
 from app.vision.core.options import Options
 from app.vision.core.vectors import filled, load, part, square_root, store, total
 from app.vision.describe.hog_cells import DIRECTIONS, UNITS, cell_histograms, hog_cells
@@ -22,8 +22,9 @@ from app.vision.describe.sift import SiftOptions, sift
 SIDE_PX = 256
 _MOST_ASPECT = 4
 _SIFT_LEVELS = ((256, 4, 2), (256, 6, 2), (256, 8, 1), (176, 8, 1), (128, 8, 1))
-_HOG_LEVELS = ((256, 8, 1), (176, 8, 1), (128, 8, 1))
 """The image's side, the cell's side, and the step between descriptors in cells."""
+_SiftImages = tuple[Uint8_2D, Uint8_2D, Uint8_2D, Uint8_2D, Uint8_2D]
+_HOG_SIDES_PX, _HOG_CELL_PX = (256, 176, 128), 8
 _FLAT = 1.6  # so that the noise of a flat patch is not amplified to full length
 _GREY_CHANNELS = 28
 _KEYPOINTS = SiftOptions(limit=1000, root=True, contrast=1.5)
@@ -70,24 +71,20 @@ def sized(image: Pixels, side_px: int) -> Pixels:
 
 
 def _dense_sift(grey: Uint8_2D) -> Local:
-    levels = [(cell_histograms(level, cell_px), cell_px, step) for level, cell_px, step in _levels(grey, _SIFT_LEVELS)]
-    places = _places(tuple((*votes.shape[:2], step) for votes, _, step in levels), 4)
-    descriptors, done = np.empty((len(places), 128), np.float32), 0
-    for votes, cell_px, step in levels:
-        done += _sift_blocks(votes, cell_px, step, descriptors[done:])
-    return Local(descriptors, places)
+    images = tuple(_at_side(grey, side) for side, _, _ in _SIFT_LEVELS)
+    levels = zip(images, _SIFT_LEVELS, strict=True)
+    places = _places(tuple((len(image) // cell, image.shape[1] // cell, step) for image, (_, cell, step) in levels), 4)
+    return Local(_sift_descriptors(cast(_SiftImages, images), len(places)), places)
 
 
 def _dense_hog(grey: Uint8_2D) -> Local:
-    levels = [
-        hog_cells(level, cell_px)[..., :_GREY_CHANNELS].copy() for level, cell_px, _ in _levels(grey, _HOG_LEVELS)
-    ]
+    levels = [hog_cells(_at_side(grey, side), _HOG_CELL_PX)[..., :_GREY_CHANNELS].copy() for side in _HOG_SIDES_PX]
     descriptors = np.concatenate([_blocks(cells, 2, 1, 1 / (2 * UNITS)) for cells in levels])
     return Local(descriptors, _places(tuple((*cells.shape[:2], 1) for cells in levels), 2))
 
 
-def _levels(grey: Uint8_2D, levels: tuple[tuple[int, int, int], ...]) -> list[tuple[Uint8_2D, int, int]]:
-    return [(grey if side == SIDE_PX else sized(grey, side), cell_px, step) for side, cell_px, step in levels]
+def _at_side(grey: Uint8_2D, side_px: int) -> Uint8_2D:
+    return grey if side_px == SIDE_PX else sized(grey, side_px)
 
 
 @lru_cache(128)
@@ -122,6 +119,15 @@ def _blocks(cells: Uint8_3D, span: int, step: int, gain: float) -> Float32_2D:
 
 
 @kernel
+def _sift_descriptors(images: _SiftImages, count: int) -> Float32_2D:
+    descriptors, done = np.empty((count, 128), np.float32), 0
+    for level in range(len(images)):
+        _, cell_px, step = _SIFT_LEVELS[level]
+        done += _sift_blocks(cell_histograms(images[level], cell_px), cell_px, step, descriptors[done:])
+    return descriptors
+
+
+@inlined
 def _sift_blocks(votes: Float32_3D, cell_px: int, step: int, descriptors: Float32_2D) -> int:
     """Write a descriptor for each block of 4×4 cells, and say how many there are."""
     rows, columns = votes.shape[:2]
@@ -141,8 +147,7 @@ def _sift_blocks(votes: Float32_3D, cell_px: int, step: int, descriptors: Float3
                 energy += cells * cells
             gain = np.float32(1) / np.sqrt(total(energy) + np.float32(_FLAT))
             for line in range(4):
-                store(
-                    descriptors, count * 128 + line * 32, load(roots, ((row + line) * columns + column) * 8, 32) * gain
-                )
+                cells = load(roots, ((row + line) * columns + column) * 8, 32)
+                store(descriptors, count * 128 + line * 32, cells * gain)
             count += 1
     return count
