@@ -1,27 +1,27 @@
-"""ORB (Rublee, Rabaud, Konolige and Bradski, 2011), by OpenCV."""
-
-from collections.abc import Sequence
+"""ORB (Rublee, Rabaud, Konolige and Bradski, 2011). The descriptors are OpenCV's, with the tests that it learned."""
 
 import cv2
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Array, Float32_2D, Uint8_2D
+from app.vision.core.arrays import Uint8_2D
 from app.vision.core.cpu import check_deadline
 from app.vision.core.resampling import resampled, resizing
+from app.vision.describe.fast_corners import BORDER_PX, fast_corners
 from app.vision.describe.keypoints import (
     ANGLE,
     MOST_KEYPOINTS,
     SCORE,
-    SIZE,
     Described,
     Features,
     KeypointOptions,
+    check_count,
     joined,
     strongest,
 )
 
-_BORDER_PX = 19
+_CLOCKWISE = np.array([1, 1, 1, -1])
+_TO_EDGE = np.array([0.5, 0.5, 0])
 _SCALE_FACTOR = 1.2
 _HALF_SCORE = 1e-3  # of Harris's measure
 
@@ -39,31 +39,27 @@ def describe_orb(image: Uint8_2D, options: OrbOptions) -> Described:
 
 
 def orb(grey: Uint8_2D, options: OrbOptions) -> Features:
-    """OpenCV is given one level at a time, since its own pyramid is slow to build."""
     scales = _SCALE_FACTOR ** np.arange(options.levels)
     # Each size has a share of the quota, so "all" must be far more than there can be.
     quota = options.limit or min(grey.size, 3 * MOST_KEYPOINTS)
     quotas = np.diff(np.rint(quota * (1 / scales).cumsum() / (1 / scales).sum()), prepend=0).astype(int)
     parts, level = [Features(np.empty((0, 5), np.float32), np.empty((0, 32), np.uint8))], grey
+    pixels, describer = [(1.0, 1.0, 1.0)], cv2.ORB.create(nlevels=1, edgeThreshold=BORDER_PX)
     for scale, own_quota in zip(scales.tolist(), quotas.tolist(), strict=True):
         check_deadline()
         height, width = (round(side / scale) for side in grey.shape)
-        if min(height, width) <= 2 * _BORDER_PX:
+        if min(height, width) <= 2 * BORDER_PX:
             break
         level = grey if scale == 1 else resampled(resizing(level, width, height), width, height)
-        detector = cv2.ORB.create(own_quota, nlevels=1, edgeThreshold=_BORDER_PX, fastThreshold=options.contrast)
-        found, descriptors = detector.detectAndCompute(level, None)
-        if found:
-            parts.append(Features(_rows(found, np.divide(grey.shape, level.shape)[::-1], scale), descriptors))
-    features = joined(parts)
-    return features.chosen(strongest(features.keypoints, options.limit))
-
-
-def _rows(found: Sequence[cv2.KeyPoint], pixel: Array, scale: float) -> Float32_2D:
-    keypoints = np.empty((len(found), 5), np.float32)
-    keypoints[:, :SIZE] = (np.asarray(cv2.KeyPoint.convert(found)) + 0.5) * pixel - 0.5
-    keypoints[:, SIZE] = found[0].size * scale
-    keypoints[:, ANGLE] = [point.angle for point in found]
-    keypoints[:, ANGLE] = 180 - (180 + keypoints[:, ANGLE]) % 360
-    keypoints[:, SCORE] = [1 - _HALF_SCORE / (max(point.response, 0) + _HALF_SCORE) for point in found]
-    return keypoints
+        corners = fast_corners(level, options.contrast, 2 * own_quota)
+        corners = corners[np.argsort(-corners[:, SCORE], kind="stable")[:own_quota]]
+        check_count(len(corners), options.limit)
+        if len(corners):
+            points = list(map(cv2.KeyPoint, *(corners[:, :SCORE] * _CLOCKWISE).T.tolist()))
+            parts.append(Features(corners, describer.compute(level, points)[1]))
+            pixels.append((grey.shape[1] / width, grey.shape[0] / height, scale))
+    keypoints, descriptors = joined(parts)
+    sizes = np.repeat(pixels, [len(part.keypoints) for part in parts], axis=0)
+    keypoints[:, :ANGLE] = (keypoints[:, :ANGLE] + _TO_EDGE) * sizes - _TO_EDGE
+    keypoints[:, SCORE] = 1 - _HALF_SCORE / (keypoints[:, SCORE].clip(0) + _HALF_SCORE)
+    return Features(keypoints, descriptors).chosen(strongest(keypoints, options.limit))

@@ -61,6 +61,16 @@ def test_sift_gives_opencvs_keypoints_and_descriptors_and_as_many_right_pairs():
     assert len(right_pairs(METHODS["sift"])[0]) > 0.95 * len(right_pairs(opencv_sift)[0])
 
 
+def test_orb_gives_opencvs_corners_and_descriptors():
+    ours, our_bits = orb(CAMERA, OrbOptions(limit=300, levels=1))
+    found, their_bits = cv2.ORB.create(300, nlevels=1, edgeThreshold=19).detectAndCompute(CAMERA, None)
+    theirs = np.array([(*point.pt, -point.angle) for point in found])
+    our_order, their_order = np.lexsort(ours[:, :2].T), np.lexsort(theirs[:, :2].T)
+    assert np.array_equal(ours[our_order, :2], theirs[their_order, :2])
+    assert np.median(abs(turn_deg(ours[our_order, 3], theirs[their_order, 2]))) < 1
+    assert np.unpackbits(our_bits[our_order] ^ their_bits[their_order]).mean() < 0.02
+
+
 def test_root_sift_is_the_root_of_sift_at_unit_sum():
     plain, root = (sift(CAMERA, SiftOptions(root=root)).descriptors.astype(float) for root in (False, True))
     assert np.abs(np.square(root / 512) - plain / plain.sum(axis=1, keepdims=True)).max() < 0.003

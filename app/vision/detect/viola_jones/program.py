@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.vision.core.arrays import Float32_1D, Float64_2D, Int32_1D, Int32_2D, Int64_1D, Uint16_2D
+from app.vision.core.arrays import Float32_1D, Float64_2D, Int32_1D, Int32_2D, Int64_1D, Uint8_2D
 from app.vision.detect.viola_jones.stages import HaarTests, Stages
 
 LANES = 32
@@ -32,7 +32,7 @@ class Program(NamedTuple):
     weights: Float32_1D
     """For each four look-ups of a Haar node."""
     node_thresholds: Float32_1D
-    subsets: Uint16_2D
+    subsets: Uint8_2D
     last_vote_unit: float
     """What an integer vote of 1 is worth in the last stage."""
 
@@ -56,7 +56,7 @@ def compiled(stages: Stages) -> Program:
         links=np.column_stack([*links, look_ups.counts]).astype(np.int32),
         weights=look_ups.weights,
         node_thresholds=tests.thresholds if isinstance(tests, HaarTests) else np.empty(0, np.float32),
-        subsets=np.empty((0, 16), np.uint16) if isinstance(tests, HaarTests) else tests.subsets.view(np.uint16),
+        subsets=np.empty((0, 32), np.uint8) if isinstance(tests, HaarTests) else tests.subsets.view(np.uint8),
         last_vote_unit=float(units[-1]),
     )
 

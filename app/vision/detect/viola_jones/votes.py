@@ -6,7 +6,7 @@ import numpy as np
 
 from app.vision.core.arrays import Uint16_1D, Uint32_1D
 from app.vision.core.kernel import borrowing
-from app.vision.core.vectors import Lanes, converted, filled, load, where
+from app.vision.core.vectors import Lanes, converted, filled, load, shuffled, where
 from app.vision.detect.viola_jones.look_ups import GRID_CELLS, GRID_CORNERS
 from app.vision.detect.viola_jones.program import LANES, LEFT, LOOK_UPS, OWN_TAG, RIGHT, ROOT_TAG, Program
 
@@ -76,19 +76,15 @@ def _subset_bit(program: Program, node: int, windows: Windows, first: int, count
 
 @borrowing
 def _looked_up(program: Program, node: int, bits: tuple[Lanes, ...]) -> Lanes:
-    """The pattern's first four bits choose one of the subset's words, and the others one of its bits."""
-    low = where(bits[1], _one_of_four(program, node, 4, bits), _one_of_four(program, node, 0, bits))
-    high = where(bits[1], _one_of_four(program, node, 12, bits), _one_of_four(program, node, 8, bits))
-    bit = where(bits[6], where(bits[7], np.uint16(8), np.uint16(4)), where(bits[7], np.uint16(2), np.uint16(1)))
-    bit = where(bits[5], bit * 16, bit)
-    return where(bits[0], high, low) & where(bits[4], bit * 256, bit)
+    """The pattern's first five bits choose one of the subset's bytes, and the others one of its bits."""
+    byte = _worth(bits[0], 16) | _worth(bits[1], 8) | _worth(bits[2], 4) | _worth(bits[3], 2) | _worth(bits[4], 1)
+    bit = where(bits[6], where(bits[7], np.uint8(8), np.uint8(4)), where(bits[7], np.uint8(2), np.uint8(1)))
+    return shuffled(load(program.subsets, node * LANES, LANES), byte) & where(bits[5], bit * 16, bit)
 
 
 @borrowing
-def _one_of_four(program: Program, node: int, first: int, bits: tuple[Lanes, ...]) -> Lanes:
-    words = program.subsets
-    low = where(bits[3], words[node, first + 1], words[node, first])
-    return where(bits[2], where(bits[3], words[node, first + 3], words[node, first + 2]), low)
+def _worth(bit: Lanes, value: int) -> Lanes:
+    return where(bit, np.uint8(value), np.uint8(0))
 
 
 @borrowing
