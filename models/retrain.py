@@ -45,14 +45,14 @@ def with_faces_marked(data: Path, photos: list[Photo]) -> list[Photo]:
 
 def _faces_marked(yunet: YuNet, photo: Photo) -> Photo:
     """Sure faces become examples, boxed as in LFW, and doubtful ones count neither way."""
-    found = yunet.find(photo.read(True, 1), DetectOptions(threshold=0.5))
+    found = yunet.find(photo.read(True, 1), DetectOptions(threshold=0.4))
     if not len(found.boxes):
         return photo
     zoom = 1.5  # most of these faces are under the window's size
     width, height = round(zoom * photo.width), round(zoom * photo.height)
     centres = zoom * (found.boxes[:, :2] + found.boxes[:, 2:] * (0.5, 0.55))
     sides = zoom * 1.05 * np.sqrt(found.boxes[:, 2:].prod(axis=1, keepdims=True))
-    sure = (found.scores > 0.85) & (sides[:, 0] >= 26)
+    sure = (found.scores > 0.7) & (sides[:, 0] >= 26)
     return replace(
         photo,
         width=width,
@@ -60,7 +60,7 @@ def _faces_marked(yunet: YuNet, photo: Photo) -> Photo:
         read=lambda colour, _: resized(photo.read(colour, 1), width, height),
         boxes=np.hstack([centres - sides / 2, sides, sides])[sure],
         box_labels=("face",) * sure.sum(),
-        ignored=np.hstack([centres - 0.9 * sides, 1.8 * sides, 1.8 * sides])[~sure],
+        ignored=np.hstack([centres - 0.75 * sides, 1.5 * sides, 1.5 * sides])[~sure],
     )
 
 
@@ -80,13 +80,13 @@ SHIPPED = {
     "faces": Shipped(
         "cascade",
         "faces/train.zip",
-        {"min_size": 24, "variation": 1, "mirror": True, "trees": 3072, "rounds": 8, "samples": 160_000},
+        {"min_size": 24, "variation": 0.65, "mirror": True, "trees": 512, "samples": 160_000, "scale_factor": 1.26},
         label="face",
         backgrounds=("backgrounds", "people/train", "scenes/train", "objects/train"),
         prepare_backgrounds=with_faces_marked,
         notes=(
             "Faces outside LFW are model-labelled, by YuNet (Wu, Peng, Yu).",
-            "Most of the faces set aside are LFW's, which are frontal and clear; everyday photos are harder.",
+            "Quality is measured on street photos, where most faces are small, blurred or turned away.",
         ),
     ),
     "people": Shipped(

@@ -7,9 +7,9 @@ brightness taken relative to its surroundings, orientations by projection, and r
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Int8_3D, Int8_4D, Pixels, Uint8_2D, Uint8_3D, Uint16_2D, Uint16_3D
+from app.vision.core.arrays import Float32_1D, Int8_3D, Int8_4D, Pixels, Uint8_2D, Uint8_3D, Uint16_3D
 from app.vision.core.images import as_grey
-from app.vision.core.kernel import inlined, kernel
+from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.vectors import Lanes, converted, filled, load, part, square_root, store
 
 CELL_PX = 2
@@ -21,7 +21,8 @@ REACH_CELLS = 4
 """A cell depends on no pixel further away."""
 
 _ORIENTATIONS = 6
-_SURROUNDINGS = (2 * REACH_CELLS - 1,) * 2
+_NEAR = REACH_CELLS - 1
+"""A cell's surroundings reach this many cells each way."""
 _NOISE = 12
 """Surroundings whose gradients are weaker than this, summed over a cell, are not amplified to full strength."""
 _SPARE_BYTES = 64
@@ -45,14 +46,13 @@ def channels(image: Pixels, colour: bool) -> Int8_3D:
     rows, cells_across = image.shape[0] // CELL_PX, image.shape[1] // CELL_PX
     columns = -(-image.shape[1] // _RUN_PX) * _RUN_PX // CELL_PX
     padded = cv2.copyMakeBorder(as_grey(image), 1, 1, 1, columns * CELL_PX - image.shape[1] + 1, cv2.BORDER_REPLICATE)
-    sums = np.empty((GREY_CHANNELS, rows, columns), np.uint16)
-    _sum_cells(padded, sums)
     count = COLOUR_CHANNELS if colour else GREY_CHANNELS
     size = plane_count(colour) * rows * columns
     planes = np.empty(size + columns + _SPARE_BYTES, np.int8)[:size].reshape(-1, rows, columns)
     planes[0] = 0
-    _normalise(sums, cv2.blur(sums[0], _SURROUNDINGS), cv2.blur(sums[1], _SURROUNDINGS), planes[1:])
-    planes[1 + GREY_CHANNELS : 1 + count] = 64
+    _fill_grey_channels(padded, planes[1:])
+    if colour:
+        planes[1 + GREY_CHANNELS : 1 + count] = 64
     if colour and image.ndim == 3:
         means = cv2.resize(image[: rows * CELL_PX, : cells_across * CELL_PX], (cells_across, rows))
         _add_colours(means, planes[1 + GREY_CHANNELS :])
@@ -61,6 +61,19 @@ def channels(image: Pixels, colour: bool) -> Int8_3D:
 
 
 @kernel
+def _fill_grey_channels(padded: Uint8_2D, planes: Int8_3D) -> None:
+    _, rows, columns = planes.shape
+    sums = np.empty((GREY_CHANNELS, rows, columns), np.uint16)
+    _sum_cells(padded, sums)
+    brightness, contrast = np.empty(columns + 2 * _NEAR, np.float32), np.empty(columns + 2 * _NEAR, np.float32)
+    for row in range(rows):
+        _sum_down(sums, 0, row, brightness)
+        _sum_down(sums, 1, row, contrast)
+        for x in range(0, columns, _RUN_CELLS):
+            _normalise(sums, row * columns + x, _mean_across(brightness, x), _mean_across(contrast, x), planes)
+
+
+@borrowing
 def _sum_cells(padded: Uint8_2D, sums: Uint16_3D) -> None:
     _, rows, columns = sums.shape
     pitch, plane = padded.shape[1], rows * columns
@@ -99,16 +112,36 @@ def _in_pairs(values: Lanes) -> Lanes:
     return part(values, 0, 2) + part(values, 1, 2)
 
 
-@kernel
-def _normalise(sums: Uint16_3D, brightness: Uint16_2D, contrast: Uint16_2D, planes: Int8_3D) -> None:
-    plane = brightness.size
-    for at in range(0, plane, _RUN_CELLS):
-        gain = filled(np.float32(1), _RUN_CELLS) / (converted(load(contrast, at, _RUN_CELLS), np.float32) + _NOISE)
-        relative = converted(load(sums, at, _RUN_CELLS), np.float32) - load(brightness, at, _RUN_CELLS)
-        store(planes, at, min(max(relative * gain * 32 + 64, 0), 127))
-        for channel in range(1, GREY_CHANNELS):
-            values = gain * load(sums, channel * plane + at, _RUN_CELLS)
-            store(planes, channel * plane + at, min(values * (40 if channel == 1 else 56), 127))
+@borrowing
+def _sum_down(sums: Uint16_3D, channel: int, row: int, line: Float32_1D) -> None:
+    """Each column's sum over the rows near `row`. Edges are repeated, both down and at the ends of `line`."""
+    _, rows, columns = sums.shape
+    for x in range(0, columns, _RUN_CELLS):
+        summed = filled(np.uint16(0), _RUN_CELLS)
+        for near in range(row - _NEAR, row + _NEAR + 1):
+            summed += load(sums, (channel * rows + min(max(near, 0), rows - 1)) * columns + x, _RUN_CELLS)
+        store(line, _NEAR + x, summed)
+    for x in range(_NEAR):
+        line[x], line[_NEAR + columns + x] = line[_NEAR], line[_NEAR + columns - 1]
+
+
+@borrowing
+def _mean_across(line: Float32_1D, x: int) -> Lanes:
+    summed = load(line, x, _RUN_CELLS)
+    for near in range(1, 2 * _NEAR + 1):
+        summed += load(line, x + near, _RUN_CELLS)
+    return summed * (1 / (2 * _NEAR + 1) ** 2)
+
+
+@borrowing
+def _normalise(sums: Uint16_3D, at: int, brightness: Lanes, contrast: Lanes, planes: Int8_3D) -> None:
+    plane = sums.shape[1] * sums.shape[2]
+    gain = filled(np.float32(1), _RUN_CELLS) / (contrast + _NOISE)
+    relative = converted(load(sums, at, _RUN_CELLS), np.float32) - brightness
+    store(planes, at, min(max(relative * gain * 32 + 64, 0), 127))
+    for channel in range(1, GREY_CHANNELS):
+        values = gain * load(sums, channel * plane + at, _RUN_CELLS)
+        store(planes, channel * plane + at, min(values * (40 if channel == 1 else 56), 127))
 
 
 @kernel

@@ -17,8 +17,6 @@ from app.vision.core.records import Record
 from app.vision.core.results import Score
 from app.vision.core.suppression import suppress
 
-_ANGLE_STEP_DEG = 15.0
-"""Detectors bear about half of this."""
 _MOST_TURNED_PX = 200_000_000
 _MOST_TURNED_CANDIDATES = 30_000
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
@@ -68,6 +66,11 @@ class Detector(Model):
         """Whether `find` wants RGB. It must take grey in any case."""
         return False
 
+    @property
+    def angle_step_deg(self) -> float:
+        """Between the turns that are searched. It must bear half of this."""
+        return 15
+
     @abstractmethod
     def find(self, image: Pixels, options: DetectOptions) -> Found:
         """Upright objects, each once, in any order. Those under the threshold may be left out."""
@@ -105,8 +108,9 @@ def detect_objects(image: Pixels, model: Detector, options: DetectOptions) -> De
 
 def _detect_turned(image: Pixels, model: Detector, options: DetectOptions, threshold: float) -> list[Detection]:
     """Search the image turned back by each angle, and keep the best answer for each object."""
-    steps = np.arange(round(options.min_angle / _ANGLE_STEP_DEG), round(options.max_angle / _ANGLE_STEP_DEG) + 1)
-    searched = sorted({wrapped_deg(a) for a in (steps * _ANGLE_STEP_DEG).clip(options.min_angle, options.max_angle)})
+    step_deg = model.angle_step_deg
+    steps = np.arange(round(options.min_angle / step_deg), round(options.max_angle / step_deg) + 1)
+    searched = sorted({wrapped_deg(a) for a in (steps * step_deg).clip(options.min_angle, options.max_angle)})
     searched.sort(key=abs)  # ties go to the least turn
     each = spread(lambda angle_deg: _find_turned(image, model, options, angle_deg).at_least(threshold), searched)
     found = Found(*map(np.concatenate, zip(*each, strict=True)))

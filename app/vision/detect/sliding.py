@@ -24,6 +24,7 @@ _MOST_SCANNED_PX = 2_000_000_000
 _MOST_HITS = 40_000
 _OUTSIDE_SHARE = 0.15
 """How much of an object may be cut off by the frame."""
+_TURN_FOR_WIDE_STEPS_DEG = 24
 _SAME_PLACE = 0.5
 """Boxes with more intersection over union than this are answers about one object."""
 _SAME_OBJECT = 0.7
@@ -64,6 +65,8 @@ class Search(Record):
     """Objects are expected to be smaller in images whose longer side is under this, down to the window's size."""
     max_overlap: float = Field(0.4, gt=0, le=1)
     """The share of a box that another object of its class may cover."""
+    turn_deg: float = Field(0, ge=0, le=90)
+    """How far either way the examples were turned, for the window that had least."""
 
     def finest_scale(self, width: int, height: int) -> float:
         return max(min(self.first_scale, 1), self.first_scale * min(1, max(width, height) / self.first_scale_side_px))
@@ -72,10 +75,13 @@ class Search(Record):
 class Hits(NamedTuple):
     """Windows whose margin beats their neighbours', one row each."""
 
-    frames: Float64_2D
-    """x, y and scale of the window in the image."""
+    boxes: Float64_2D
+    """Where their objects would lie in the image."""
     margins: Float64_1D
     windows: Int64_1D
+
+    def only(self, rows: Array) -> "Hits":
+        return Hits(self.boxes[rows], self.margins[rows], self.windows[rows])
 
 
 def sigmoid(log_odds: Array) -> Array:
@@ -83,11 +89,22 @@ def sigmoid(log_odds: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
 
 
-def object_boxes(windows: list[Window], hits: Hits) -> Float64_2D:
-    """Where each hit's object lies in the image."""
-    boxes: Float64_2D = np.array([window.box.row for window in windows])[hits.windows] * hits.frames[:, 2:]
-    boxes[:, :2] += hits.frames[:, :2]
+def object_boxes(in_windows: Float64_2D, frames: Float64_2D) -> Float64_2D:
+    """Boxes in the image, from boxes in windows and those windows' x, y and scale."""
+    boxes: Float64_2D = in_windows * frames[:, 2:]
+    boxes[:, :2] += frames[:, :2]
     return boxes
+
+
+def window_view(pyramid: Pyramid, window: Window, box: Float64_1D, size: tuple[int, int], border_px: int = 0) -> Pixels:
+    """What `window` and a border show when its object is at `box`, stretched to `size`."""
+    x, y, width, height = box.tolist()
+    across, down = width / window.box.width, height / window.box.height
+    to_image = [
+        [across * (window.width + 2 * border_px) / size[0], 0, x - across * (window.box.x + border_px)],
+        [0, down * (window.height + 2 * border_px) / size[1], y - down * (window.box.y + border_px)],
+    ]
+    return pyramid.warped(np.array(to_image), *size)
 
 
 class SlidingDetector(Detector):
@@ -123,6 +140,10 @@ class SlidingDetector(Detector):
     def uses_colour(self) -> bool:
         return self.search.colour
 
+    @property
+    def angle_step_deg(self) -> float:
+        return 30 if self.search.turn_deg >= _TURN_FOR_WIDE_STEPS_DEG else 15
+
     def blank_margins(self, level: Pixels, window: Window) -> Float32_2D:
         """An array to fill, of the shape that `margins` answers with. It may be empty."""
         spare_px = level.shape[0] - window.height, level.shape[1] - window.width
@@ -132,14 +153,17 @@ class SlidingDetector(Detector):
         return self.find_in(Pyramid(image if self.uses_colour else as_grey(image)), options)
 
     def find_in(self, pyramid: Pyramid, options: DetectOptions) -> Found:
-        hits = self.hits(pyramid, self.scales(pyramid.width, pyramid.height, options))
-        boxes = object_boxes(self.windows, hits)
-        allowed = boxes[:, 2:].min(axis=1) >= (options.min_size or 0) - 0.5
-        allowed &= boxes[:, 2:].max(axis=1) <= (options.max_size or math.inf) + 0.5
+        scales = self.scales(pyramid.width, pyramid.height, options)
+        hits = self.hits(pyramid, scales)
+        if options.min_size or options.max_size:
+            allowed = hits.boxes[:, 2:].min(axis=1) >= (options.min_size or 0) - 0.5
+            hits = hits.only(allowed & (hits.boxes[:, 2:].max(axis=1) <= (options.max_size or math.inf) + 0.5))
         # Each size is about as likely for an object, but small windows are many more, and so more often wrong.
-        scales = hits.frames[:, 2] / self.search.finest_scale(pyramid.width, pyramid.height)
-        margins = hits.margins + self.SIZE_BONUS * np.log(scales.clip(1, 4))
-        found = self._one_each(boxes[allowed], margins[allowed], hits.windows[allowed])
+        sizes = (
+            hits.boxes[:, 2] / self._table[hits.windows, 2] / self.search.finest_scale(pyramid.width, pyramid.height)
+        )
+        hits = self.merged(hits._replace(margins=hits.margins + self.SIZE_BONUS * np.log(sizes.clip(1, 4))))
+        found = self._one_each(self.verified(pyramid, hits, scales[0]) if len(hits.margins) else hits)
         corners = np.hstack([found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
         corners = corners.clip(0, (pyramid.width, pyramid.height) * 2)
         boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(1)
@@ -178,19 +202,31 @@ class SlidingDetector(Detector):
         from_tile, windows = np.divmod(np.arange(len(found)).repeat([len(each) for each in found]), len(self.windows))
         frames, is_own = placed(rows[:, :2] * self.search.cell_px, tiles, from_tile)
         best = _strongest(np.column_stack([rows, frames, windows])[is_own], _MOST_HITS)
-        return Hits(best[:, 3:6], best[:, 2], best[:, 6].astype(np.int64))
+        windows = best[:, 6].astype(np.int64)
+        return Hits(object_boxes(self._table[windows, :4], best[:, 3:6]), best[:, 2], windows)
 
-    def _one_each(self, boxes: Float64_2D, margins: Float64_1D, windows: Int64_1D) -> Found:
-        """Each object once. Its hits add to its score, and its box is their mean, between the sizes searched."""
-        labels, even_margins, units = self._table[windows, 4:].T
-        apart = boxes + np.outer(labels, (1e7, 0, 0, 0))
-        keeper = keepers(apart, margins, _SAME_PLACE)
+    def merged(self, hits: Hits) -> Hits:
+        """One for each place. Its hits add to its margin, and its box is their mean, between the sizes searched."""
+        keeper = keepers(self._by_class(hits), hits.margins, _SAME_PLACE)
         kept = np.flatnonzero(keeper == np.arange(len(keeper)))
-        weights = np.exp((margins - margins[keeper]) / self.MARGIN_NOISE)
-        support, *sums = (np.bincount(keeper, weights * each)[kept] for each in (1, *boxes.T))
-        log_odds = (margins[kept] + self.MARGIN_NOISE * np.log(support) - even_margins[kept]) / units[kept]
-        found = Found(np.column_stack(sums) / support[:, None], sigmoid(log_odds), labels[kept].astype(np.int64))
-        found = found.only(suppress(apart[kept], log_odds, self.search.max_overlap, of_smaller=True))
+        weights = np.exp((hits.margins - hits.margins[keeper]) / self.MARGIN_NOISE)
+        support, *sums = (np.bincount(keeper, weights * each)[kept] for each in (1, *hits.boxes.T))
+        margins = hits.margins[kept] + self.MARGIN_NOISE * np.log(support)
+        return Hits(np.column_stack(sums) / support[:, None], margins, hits.windows[kept])
+
+    def verified(self, pyramid: Pyramid, hits: Hits, finest_scale: float) -> Hits:
+        """The candidates, with their margins after any second look."""
+        return hits
+
+    def _by_class(self, hits: Hits) -> Float64_2D:
+        """The boxes, moved so that no two of different classes overlap."""
+        return hits.boxes + self._table[hits.windows, 4:5] * (1e7, 0, 0, 0)
+
+    def _one_each(self, hits: Hits) -> Found:
+        labels, even_margins, units = self._table[hits.windows, 4:].T
+        log_odds = (hits.margins - even_margins) / units
+        found = Found(hits.boxes, sigmoid(log_odds), labels.astype(np.int64))
+        found = found.only(suppress(self._by_class(hits), log_odds, self.search.max_overlap, of_smaller=True))
         return found.only(suppress(found.boxes, found.scores, _SAME_OBJECT)) if len(self.labels) > 1 else found
 
     @lazy

@@ -8,15 +8,17 @@ behind their neighbours are dropped too.
 from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_3D, Int32_2D, Pixels
+from app.vision.core.arrays import Float32_2D, Int8_2D, Int8_3D, Int16_1D, Int16_3D, Int32_2D, Pixels
 from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
+from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
 from app.vision.core.vectors import Lanes, load, store, total, where
 from app.vision.describe.channels import CELL_PX, REACH_CELLS, channels, plane_count
-from app.vision.detect.sliding import SlidingDetector
+from app.vision.detect.sliding import Hits, SlidingDetector
+from app.vision.detect.verifier import Verifier
 
 DEPTH = 3
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
@@ -30,7 +32,7 @@ FIRST_LEG, HOPELESS_LAG = 48, 40
 only peaks are wanted, and an object would otherwise keep a run alive in each of several rows."""
 
 _RUN = 64
-_DROPPED = -30_000
+_DROPPED, _LOWEST_FLOOR = -30_000, -10_000
 
 
 class Forest(Record):
@@ -40,22 +42,25 @@ class Forest(Record):
     """Shape (trees, 2 × nodes, 3): plane, row and column."""
     levels: Int8_2D
     votes: Int8_2D
-    floor: int = Field(ge=-10_000, lt=0)
-    """A window goes on while its sum is above this."""
+    floors: Int16_1D
+    """After each group of trees, a window goes on if its sum is above this."""
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
         trees = len(self.votes)
-        shapes = self.places.shape, self.levels.shape, self.votes.shape
-        expected = (trees, 2 * NODES, 3), (trees, NODES), (trees, LEAVES)
+        shapes = self.places.shape, self.levels.shape, self.votes.shape, self.floors.shape
+        expected = (trees, 2 * NODES, 3), (trees, NODES), (trees, LEAVES), (trees // TREES_PER_CHECK,)
         if shapes != expected or not 0 < trees <= MOST_TREES or trees % TREES_PER_CHECK:
             raise ValueError(f"a forest has up to {MOST_TREES} trees of depth {DEPTH}, in groups of {TREES_PER_CHECK}")
+        if self.floors.min() < _LOWEST_FLOOR:
+            raise ValueError(f"no floor may be under {_LOWEST_FLOOR}")
         return self
 
 
 class SoftCascade(SlidingDetector):
     forests: list[Forest]
     """One for each window."""
+    verifier: Verifier | None = None
 
     REACH_CELLS: ClassVar[int] = REACH_CELLS
     WEAKEST_MARGIN: ClassVar[float] = _DROPPED / VOTE_UNITS + 1
@@ -69,7 +74,21 @@ class SoftCascade(SlidingDetector):
             limits = plane_count(self.search.colour), window.height // CELL_PX, window.width // CELL_PX
             if forest.places.min() < 0 or (forest.places >= limits).any():
                 raise ValueError("a tree looks outside its window")
+        if self.verifier and len(self.verifier.by_parts) != len(self.windows):
+            raise ValueError("a verifier must have weights for each window")
         return self
+
+    @property
+    def uses_colour(self) -> bool:
+        return self.search.colour or bool(self.verifier and self.verifier.by_tints)
+
+    def hits(self, pyramid: Pyramid, scales: list[float]) -> Hits:
+        return super().hits(pyramid.grey if pyramid.has_colour and not self.search.colour else pyramid, scales)
+
+    def verified(self, pyramid: Pyramid, hits: Hits, finest_scale: float) -> Hits:
+        if not self.verifier:
+            return hits
+        return hits._replace(margins=hits.margins + self.verifier.verdicts(pyramid, self.windows, hits, finest_scale))
 
     def margins(self, level: Pixels) -> list[Float32_2D]:
         all_margins = [self.blank_margins(level, window) for window in self.windows]
@@ -77,7 +96,7 @@ class SoftCascade(SlidingDetector):
             planes = channels(level, self.search.colour)
             for forest, margins in zip(self.forests, all_margins, strict=True):
                 check_deadline()
-                _scan(planes, forest.places, forest.levels, forest.votes, forest.floor, margins)
+                _scan(planes, forest.places, forest.levels, forest.votes, forest.floors, margins)
         return all_margins
 
 
@@ -104,7 +123,9 @@ def _tree_votes(planes: Int8_3D, start: int, offsets: Int32_2D, levels: Int8_2D,
 
 
 @kernel
-def _scan(planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floor: int, margins: Float32_2D) -> None:
+def _scan(
+    planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, floors: Int16_1D, margins: Float32_2D
+) -> None:
     """Runs go through the planes as if they were flat, so that narrow levels fill them too."""
     _, rows, columns = planes.shape
     offsets = np.empty(places.shape[:2], np.int32)
@@ -123,10 +144,11 @@ def _scan(planes: Int8_3D, places: Int16_3D, levels: Int8_2D, votes: Int8_2D, fl
             rival = max(load(before, start, _RUN), load(before, 2 * columns + start, _RUN))
             running = where(rival > running + HOPELESS_LAG, np.int16(_DROPPED), running)
             for first in range(done, stop, TREES_PER_CHECK):
-                if not total(running > floor):
+                if not total(running > _LOWEST_FLOOR):
                     break
                 for tree in range(first, first + TREES_PER_CHECK):
                     running += _tree_votes(planes, start, offsets, levels, votes, tree)
+                floor = floors[first // TREES_PER_CHECK]
                 running = where(running > floor, min(running, -_DROPPED), np.int16(_DROPPED))
             store(sums, columns + start, running)
         done = stop

@@ -1,6 +1,6 @@
 """Training the soft cascade: each round boosts a longer forest afresh, on all the mistakes so far."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from pydantic import Field
 
-from app.vision.core.arrays import Array, Int8_3D, Int16_3D, Int64_1D, Uint8_2D
+from app.vision.core.arrays import Array, Float64_1D, Int8_3D, Int16_3D, Int64_1D, Uint8_2D
 from app.vision.core.kernel import kernel
 from app.vision.core.model import Progress, Trained
 from app.vision.core.photos import Photo
@@ -16,15 +16,22 @@ from app.vision.describe.channels import CELL_PX, REACH_CELLS, RECTANGLE_CELLS, 
 from app.vision.detect.sliding import Search, Window
 from app.vision.detect.soft_cascade import DEPTH, MOST_TREES, TREES_PER_CHECK, VOTE_UNITS, Forest, SoftCascade
 from app.vision.detect.training.learner import Learner, Lesson, Recipe, TrainDetectorOptions
-from app.vision.detect.training.trainer import train_detector
+from app.vision.detect.training.trainer import Course, train_detector
 from app.vision.detect.training.windows import smallest_object_px
-from app.vision.learn.boosting import Boosting, boost
+from app.vision.detect.verifier_training import train_verifier
+from app.vision.learn.boosting import Boosting, Tree, boost
 
 _FEATURES = 4096
 _PAIRED_SHARE = 0.5
 _FIRST_TREES = 32
 _MARGIN_UNIT = 5.0
 """Until calibration sets it; wide enough that no score saturates."""
+_WINDOWS_PER_RANDOM = 200
+"""A random negative stands for this many times more windows than a mined one, so the first trees reject those."""
+_LOST_SHARE = 0.11
+"""The floors may drop this share of the positives. Few objects are lost by that, since each has several windows."""
+_HIGHEST_FLOORS = -0.8, 0.9
+"""With few examples, and with plenty."""
 _TOO_FEW_TO_SPARE, _PLENTY_OF_EXAMPLES = 200, 8000
 
 
@@ -37,6 +44,8 @@ class TrainSoftCascadeOptions(TrainDetectorOptions):
     """Soft cascades only: most windows to learn from, at 10 kB each; raise it when you have thousands of examples."""
     scale_factor: float = Field(2 ** (1 / 4), ge=1.05, le=1.6)
     """Soft cascades only: ratio between the sizes that the model searches; raise it for a faster detector."""
+    verify: bool = True
+    """Soft cascades only: given 200 boxes or more, take a closer look at the best candidates; turn it off for speed."""
 
 
 def train_soft_cascade(photos: Sequence[Photo], options: TrainSoftCascadeOptions, progress: Progress) -> Trained:
@@ -49,11 +58,16 @@ def train_soft_cascade(photos: Sequence[Photo], options: TrainSoftCascadeOptions
         copies=16,
         most_positives=options.samples // 3,
         rounds=options.rounds,
-        negatives_per_round=options.samples * 2 // 3 // max(options.rounds - 1, 1),
+        negatives_per_round=options.samples * 2 // 3 // options.rounds,
         most_negatives=options.samples * 2 // 3,
         folds=3 if sum(len(photo.boxes) for photo in photos) < _TOO_FEW_TO_SPARE else 1,
     )
-    return train_detector(photos, _ForestLearner(recipe, options.trees), options, progress)
+    second_stage = _with_verifier if options.verify and recipe.folds == 1 else None
+    return train_detector(photos, _ForestLearner(recipe, options.trees), options, progress, second_stage)
+
+
+def _with_verifier(cascade: SoftCascade, course: Course) -> SoftCascade:
+    return cascade.model_copy(update={"verifier": train_verifier(cascade, course)})
 
 
 @dataclass
@@ -82,21 +96,39 @@ class _ForestLearner(Learner[Forest]):
             rows_tried=round(4000 + 6000 * plenty),
             features_tried=round(256 + 512 * plenty),
         )
-        growth = boost(lesson.positives, lesson.negatives, settings, lesson.random)
-        trees = [tree for tree, _ in islice(growth, round(count / TREES_PER_CHECK) * TREES_PER_CHECK)]
+        stands_for = np.where(np.arange(len(lesson.negatives)) < lesson.mistakes, 1.0, _WINDOWS_PER_RANDOM)
+        growth = boost(lesson.positives, lesson.negatives, settings, lesson.random, stands_for)
+        trees, floors = _grown(growth, round(count / TREES_PER_CHECK), len(lesson.positives), plenty)
         features, levels, votes = map(np.array, zip(*trees, strict=True))
         candidates = _candidates(lesson.window.height // CELL_PX, lesson.window.width // CELL_PX, lesson.colour)
         return Forest(
             places=candidates[features].reshape(len(trees), -1, 3),
             levels=(2 * levels - 127).astype(np.int8),
             votes=np.rint(votes * VOTE_UNITS).astype(np.int8),
-            # One floor throughout: floors fitted to the examples' own sums lose new objects, which score less.
-            floor=round(-(0.8 + 0.3 * plenty) * VOTE_UNITS),
+            floors=np.rint(np.array(floors) * VOTE_UNITS).astype(np.int16),
         )
 
     def detector(self, labels: list[str], windows: list[Window], search: Search, scorers: list[Forest]) -> SoftCascade:
         windows = [window.model_copy(update={"margin_unit": _MARGIN_UNIT}) for window in windows]
         return SoftCascade(labels=labels, threshold=0.5, windows=windows, search=search, forests=scorers)
+
+
+def _grown(
+    growth: Iterator[tuple[Tree, Float64_1D]], checks: int, positives: int, plenty: float
+) -> tuple[list[Tree], list[float]]:
+    """Trees, and for each group of them a floor that drops its allowance of the positives, the early ones most."""
+    trees: list[Tree] = []
+    floors, alive = [], np.ones(positives, bool)
+    # New objects score less than the examples do, and the more so the fewer those are.
+    highest = float(np.interp(plenty**2, (0, 1), _HIGHEST_FLOORS))
+    for lost_share in _LOST_SHARE * np.log1p(np.arange(1, checks + 1) / 2) / np.log1p(checks / 2):
+        group, sums = zip(*islice(growth, TREES_PER_CHECK), strict=True)
+        trees += group
+        running = np.where(alive, sums[-1][:positives], -np.inf)
+        lost = max(int(lost_share * positives), positives - int(alive.sum()))
+        floors.append(min(np.partition(running, lost)[lost] - 0.02, highest))
+        alive = running > floors[-1]
+    return trees, floors
 
 
 @lru_cache(maxsize=128)

@@ -46,6 +46,8 @@ class Tiling(NamedTuple):
     def _spans(self, length_px: float, axis: int) -> list[Span]:
         cell_px, first_px, window_px = self.cell_px, -self.padding_px[axis], self.window_px[axis]
         end_px = round(length_px / cell_px) * cell_px - first_px
+        if length_px <= _TILE_PX:
+            return [Span(first_px, end_px - first_px, first_px, end_px)] if end_px > first_px else []
         count = max(1, math.ceil((length_px - window_px) / max(_TILE_PX, 4 * window_px)))
         step_px = max(math.ceil((end_px - first_px) / count / cell_px), 1) * cell_px
         spans = []

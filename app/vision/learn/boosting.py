@@ -53,15 +53,18 @@ def boost(
     negatives: Uint8_2D,
     settings: Boosting,
     random: np.random.Generator,
+    stands_for: Float64_1D | None = None,
 ) -> Iterator[tuple[Tree, Float64_1D]]:
     """Tree after tree without end, each with every row's sum of votes so far, the positives' first.
 
-    The two classes start with equal weight.
+    The two classes start with equal weight. The negatives share theirs equally, or in proportion to `stands_for`.
     """
     features = np.concatenate([positives, negatives])
     counts = len(positives), len(negatives)
     is_positive = np.repeat(np.array([1, 0], np.uint8), counts)
     weights, margins = np.repeat(0.5 / np.array(counts), counts), np.zeros(len(features))
+    if stands_for is not None:
+        weights[len(positives) :] = 0.5 * stands_for / stands_for.sum()
     grow = partial(_grow, features, is_positive, int(features.max()) + 1, settings, random)
     leaves = np.empty(len(features), np.uint8)
     for number in count():

@@ -33,12 +33,19 @@ def placement(
     to_width = slot.height**2 / (slot.width**2 + slot.height**2)
     zoom *= math.log(recipe.scale_factor) / 2
     scales = np.exp([across - to_width * misfit + zoom, upright + (1 - to_width) * misfit + zoom])
-    elongation = max(slot.width / slot.height, slot.height / slot.width)
-    angle = math.radians(40) * variation * turn * abs(turn) ** 0.5 / elongation
+    angle = math.radians(greatest_turn_deg(window, variation)) * turn * abs(turn) ** 0.5
     turned = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
-    linear = turned @ np.array([[1, 0.15 * variation * shear / elongation], [0, 1]]) * scales
+    linear = turned @ np.array([[1, 0.15 * variation * shear / _elongation(window)], [0, 1]]) * scales
     centre = np.array([window.width + right * recipe.cell_px, window.height + down * recipe.cell_px]) / 2
     return np.column_stack([linear, (x + width / 2, y + height / 2) - linear @ (centre + recipe.border_px)])
+
+
+def greatest_turn_deg(window: Window, variation: float) -> float:
+    return 40 * variation / _elongation(window)
+
+
+def _elongation(window: Window) -> float:
+    return max(window.box.width / window.box.height, window.box.height / window.box.width)
 
 
 def weathered(patch: Pixels, window: Window, variation: float, random: np.random.Generator) -> Pixels:

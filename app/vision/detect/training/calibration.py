@@ -1,5 +1,6 @@
 """Scores that mean something: on photos that the model has not seen, each class does best at a threshold of 0.5."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,26 +12,31 @@ from app.vision.core.photos import Photo
 from app.vision.detect.metrics import Judged, Quality, judge, summarise
 from app.vision.detect.objects import DetectOptions
 from app.vision.detect.sliding import SlidingDetector, sigmoid
-from app.vision.detect.training.scenes import pyramid_of
+from app.vision.detect.training.scenes import is_cropped, pyramid_of
 
 Trial = tuple[SlidingDetector, Photo]
 """A photo, and a detector that never saw it."""
 
-_CROP_PX = 128
+_ENOUGH_IN_SCENES = 50
+"""With so many objects of each class in whole scenes, crops are not tried: they are easier."""
 _MISTAKES_BEYOND_CROPS = 4
 """Crops overstate how common objects are, so each false detection among them stands for several."""
+_MISTAKES_IN_A_GAP = 8
 _TYPICAL_LOG_ODDS = 2.5
 """The median object scores 0.92."""
 
 
 def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[SlidingDetector, dict[str, JsonValue]]:
     """The detector with its scores set, and its quality."""
+    in_scenes = [(tried, photo) for tried, photo in trials if not is_cropped(photo)]
+    labels = Counter(label for _, photo in in_scenes for label in photo.box_labels)
+    if all(labels[label] >= _ENOUGH_IN_SCENES for label in detector.labels):
+        trials = in_scenes
     judged = spread(_try, trials)
     scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*judged, strict=True))[1:])
     log_odds = _logit(scores)
     lowest = float(log_odds.min(initial=0))
-    boxed = [photo for _, photo in trials if len(photo.boxes)]
-    from_crops = np.mean([photo.is_crop or max(photo.width, photo.height) <= _CROP_PX for photo in boxed]) > 0.5
+    from_crops = np.mean([is_cropped(photo) for _, photo in trials if len(photo.boxes)]) > 0.5
     counts = np.where(right, 1, _MISTAKES_BEYOND_CROPS if from_crops else 1)
     shifts, units = np.array(
         [
@@ -80,9 +86,11 @@ def _operating_point(
         return 0, 1
     typical = float(np.median(log_odds[right]))
     span = max(typical - lowest, 1e-3)
-    blur = 0.35 * span / right.sum() ** 0.4
-    thresholds = np.linspace(lowest, typical, 100)
     best_first = np.argsort(-log_odds)[: 20 * wanted]
+    fewest_mistakes = wanted - np.where(right[best_first], 1, -1).cumsum().max()
+    # Where right and wrong answers mingle there is no gap to find, and blur would only raise the threshold.
+    blur = 0.35 * span / right.sum() ** 0.4 / np.clip(fewest_mistakes / _MISTAKES_IN_A_GAP, 1, 4)
+    thresholds = np.linspace(lowest, typical, 100)
     passing = sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
     imagined = wanted / 2 * sigmoid((lowest - thresholds) / blur)
     best = float(

@@ -70,6 +70,8 @@ class Lesson(Generic[Scorer]):
     positives: Array
     negatives: Array
     """Newest first."""
+    mistakes: int
+    """How many of the negatives were mined; the rest are random windows."""
     examples: int
     """How many real objects the positives are copies of."""
     round: int

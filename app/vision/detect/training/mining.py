@@ -11,11 +11,10 @@ from app.vision.core.cpu import spread
 from app.vision.core.geometry import intersections, overlaps
 from app.vision.core.images import as_grey, as_rgb
 from app.vision.core.photos import Photo
-from app.vision.core.records import Frame
 from app.vision.detect.objects import DetectOptions
-from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes
+from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes, window_view
 from app.vision.detect.training.augment import BLURRED_SHARE, GREY_SHARE
-from app.vision.detect.training.samples import Plan, Samples, apportioned
+from app.vision.detect.training.samples import Plan, Samples, apportioned, in_batches
 from app.vision.detect.training.scenes import mirrored, pyramid_of
 
 _MOST_OVERLAP = 0.3
@@ -40,28 +39,31 @@ def affordable(plan: Plan, scenes: Sequence[Scene], random: np.random.Generator)
     order = random.permutation(len(scenes))
     areas = np.array([scenes[index].photo.width * scenes[index].photo.height for index in order])
     costs = areas * (1 / plan.search.first_scale**2 + 1 / 16)  # decoding takes time even when it is reduced
-    return [scenes[index] for index in order[costs.cumsum() - costs < plan.learner.recipe.mining_px]]
+    return [scenes[index] for index in order[costs.cumsum() - costs < plan.recipe.mining_px]]
 
 
 def negatives(
-    plan: Plan, scenes: Sequence[Scene], detector: SlidingDetector | None, round_index: int
+    plan: Plan, scenes: Sequence[Scene], detector: SlidingDetector | None, round_index: int, merged: bool = False
 ) -> list[Samples | None]:
-    """New negatives for each window, hardest first; None for a window that has none."""
+    """New negatives for each window, hardest first; None for a window that has none.
+
+    They are single windows, or if `merged` the candidates that neighbouring ones make together.
+    """
     scenes = affordable(plan, scenes, plan.random(2, round_index))
-    wanted = max(plan.learner.recipe.negatives_per_round // len(plan.windows), 100)
+    wanted = max(plan.recipe.negatives_per_round // len(plan.windows), 100)
     areas = np.array([scene.photo.width * scene.photo.height for scene in scenes])
     quotas = apportioned(wanted * (_CANDIDATES if detector else 1), areas)
     work = [(scene, quota, index) for index, (scene, quota) in enumerate(zip(scenes, quotas, strict=True)) if quota]
     samples: list[Samples | None] = []
-    for by_scene in zip(*spread(partial(_mine, plan, detector, round_index), work), strict=True):
+    for by_scene in zip(*spread(partial(_mine, plan, detector, round_index, merged), work), strict=True):
         hardest = sorted((one for found in by_scene for one in found), key=lambda one: -one.margin)[:wanted]
         folds = np.array([one.fold for one in hardest])
-        samples.append(Samples(plan.described([one.patch for one in hardest]), folds) if hardest else None)
+        samples.append(Samples(in_batches(plan.describe, [one.patch for one in hardest]), folds) if hardest else None)
     return samples
 
 
 def _mine(
-    plan: Plan, detector: SlidingDetector | None, round_index: int, work: tuple[Scene, int, int]
+    plan: Plan, detector: SlidingDetector | None, round_index: int, merged: bool, work: tuple[Scene, int, int]
 ) -> list[list[_Negative]]:
     (photo, fold), quota, index = work
     random = plan.random(3, round_index, index)
@@ -76,17 +78,16 @@ def _mine(
     if detector:
         scales = detector.scales(photo.width, photo.height, DetectOptions())
         hits = detector.hits(pyramid, [scale * shift for scale in scales])
+        hits = detector.merged(hits) if merged else hits
     else:
         hits = _random_windows(plan, photo, finest_scale, 3 * quota, random)
     labels = np.array([window.label for window in plan.windows])[hits.windows]
     hardest = np.argsort(-hits.margins, kind="stable")
-    hardest = hardest[_is_background(photo, plan.labels, object_boxes(plan.windows, hits), labels)[hardest]]
+    hardest = hardest[_is_background(photo, plan.labels, hits.boxes, labels)[hardest]]
     found: list[list[_Negative]] = [[] for _ in plan.windows]
     for number, window in enumerate(plan.windows):
         for row in hardest[hits.windows[hardest] == number][:quota]:
-            x, y, scale = hits.frames[row].tolist()
-            border = plan.learner.recipe.border_px * scale
-            patch = pyramid.view(Frame(x - border, y - border, scale), *plan.patch_size(window))
+            patch = window_view(pyramid, window, hits.boxes[row], plan.patch_size(window), plan.recipe.border_px)
             found[number].append(_Negative(hits.margins[row], (as_rgb if plan.search.colour else as_grey)(patch), fold))
     return found
 
@@ -98,7 +99,10 @@ def _random_windows(plan: Plan, photo: Photo, finest_scale: float, each: int, ra
     scales = finest_scale * np.maximum(coarsest / finest_scale, 1) ** random.random(len(windows)) ** 2
     covered = sizes * scales[:, None]
     corners = random.random(sizes.shape) * ((photo.width, photo.height) - covered / 3) - covered / 3  # may stick out
-    return Hits(np.column_stack([corners, scales]), random.random(len(windows)), windows)
+    boxes = object_boxes(
+        np.array([window.box.row for window in plan.windows])[windows], np.column_stack([corners, scales])
+    )
+    return Hits(boxes, random.random(len(windows)), windows)
 
 
 def _is_background(photo: Photo, labels: list[str], boxes: Float64_2D, classes: Int64_1D) -> Bool_1D:

@@ -1,5 +1,6 @@
 """Photos as training walks through them: dealt into folds, crops pasted into sheets, decoded no larger than needed."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,26 @@ from app.vision.core.photos import Photo
 from app.vision.core.pyramid import Pyramid
 
 _SHEET_PX = 512
+_CROP_PX = 128
 _LONGEST_RUN = 10
+_REMEMBERED_BYTES = 128 << 20
+
+
+def remembering(photos: Sequence[Photo]) -> list[Photo]:
+    """The same photos, of which the first to be decoded are kept, since every round reads them again."""
+    images: dict[tuple[Photo, bool, float], Pixels] = {}
+    spare_bytes, lock = _REMEMBERED_BYTES, threading.Lock()
+
+    def read(photo: Photo, colour: bool, scale: float) -> Pixels:
+        nonlocal spare_bytes
+        if (image := images.get((photo, colour, scale))) is None:
+            image = photo.read(colour, scale)
+            with lock:
+                if image.nbytes <= spare_bytes:
+                    images[photo, colour, scale], spare_bytes = image, spare_bytes - image.nbytes
+        return image
+
+    return [replace(photo, read=partial(read, photo)) for photo in photos]
 
 
 def pyramid_of(photo: Photo, colour: bool, finest_scale: float, blur_px: float = 0) -> Pyramid:
@@ -32,6 +52,11 @@ def has_colour(photos: Sequence[Photo]) -> bool:
     return bool(
         np.mean([image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).max() > 12 for image in thumbnails]) >= 0.5
     )
+
+
+def is_cropped(photo: Photo) -> bool:
+    """Whether it shows little but its object."""
+    return photo.is_crop or max(photo.width, photo.height) <= _CROP_PX
 
 
 def mirrored(photo: Photo) -> Photo:

@@ -1,8 +1,8 @@
 """Training a sliding-window detector, whatever the learner: plan, cut positives, fit and mine in turn, calibrate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from app.vision.core.errors import InputError
 from app.vision.core.model import Progress, Trained
 from app.vision.core.photos import Photo
 from app.vision.detect.sliding import SlidingDetector
+from app.vision.detect.training.augment import greatest_turn_deg
 from app.vision.detect.training.learner import Learner, Lesson, TrainDetectorOptions
 from app.vision.detect.training.mining import Scene, affordable, negatives
 from app.vision.detect.training.samples import Plan, Samples, positives
-from app.vision.detect.training.scenes import as_scenes, dealt, has_colour
+from app.vision.detect.training.scenes import as_scenes, dealt, has_colour, remembering
 from app.vision.detect.training.windows import (
     Objects,
     left_out,
@@ -30,6 +31,16 @@ _LEAST_SHARE_OF_WINDOW = 0.6
 """Objects smaller than this share of the smallest that is searched for would teach only blur."""
 
 
+class Course(NamedTuple):
+    """What a detector learned from, for a second stage to learn from too."""
+
+    plan: Plan
+    photos: Sequence[Photo]
+    folds: Int64_1D
+    objects: Objects
+    scenes: list[Scene]
+
+
 @dataclass
 class _Pupil:
     """One window's samples, and what it has learned so far."""
@@ -38,15 +49,22 @@ class _Pupil:
     examples: int
     positives: Samples
     negatives: Samples
+    mistakes: int = 0
+    """How many negatives were mined."""
     scorer: Any = None
     round: int = 0
     """In which the scorer was fitted."""
 
 
 def train_detector(
-    photos: Sequence[Photo], learner: Learner[Any], options: TrainDetectorOptions, progress: Progress
+    photos: Sequence[Photo],
+    learner: Learner[Any],
+    options: TrainDetectorOptions,
+    progress: Progress,
+    second_stage: Callable[[Any, Course], SlidingDetector] | None = None,
 ) -> Trained:
-    recipe = learner.recipe
+    """`second_stage` improves the detector before it is measured. It is for recipes of one fold."""
+    recipe, photos = learner.recipe, remembering(photos)
     plan, objects, notes = _plan(photos, learner, options)
     fold_count = recipe.folds if recipe.folds > 1 else _SET_ASIDE_ONE_IN
     fold_of = dealt(photos, fold_count)
@@ -60,10 +78,14 @@ def train_detector(
 
     progress(0.02, f"Cutting out {len(objects.boxes)} objects")
     pupils = _pupils(plan, objects, positives(plan, photos, objects, folds), negatives(plan, taught, None, 0))
-    detector = _bootstrap(plan, pupils, taught, notes, progress)
+    detector = _bootstrap(plan, learner, pupils, taught, notes, progress)
+    if second_stage:
+        progress(0.8, "Fitting a verifier")
+        pupils.clear()  # to make room for its samples
+        detector = second_stage(detector, Course(plan, photos, folds, objects, taught))
 
     progress(0.9, "Measuring on photos that it has not seen")
-    unseen = dict.fromkeys(set_aside, detector) or _refits(plan, pupils, judges)
+    unseen = _refits(plan, learner, pupils, judges) if recipe.folds > 1 else dict.fromkeys(set_aside, detector)
     tried = affordable(plan, [scene for scene in scenes if scene.fold in unseen], plan.random(5))
     if not any(len(scene.photo.boxes) for scene in tried):
         notes.append("Too few photos have boxes to set any aside, so quality is unmeasured and the threshold a guess.")
@@ -94,8 +116,9 @@ def _plan(
     with_context = np.mean([photos[index].is_crop for index in objects.photos]) < 0.5
     windows = windows_for(objects, recipe, options.shapes, bool(with_context))
     colour = options.colour and recipe.uses_colour and has_colour(photos)
-    search = search_for(photos, objects, recipe, smallest_px, colour)
-    return Plan(learner, options, labels, windows, search), objects, notes
+    turn_deg = min(greatest_turn_deg(window, options.variation) for window in windows)
+    search = search_for(photos, objects, recipe, smallest_px, colour, turn_deg)
+    return Plan(recipe, learner.describe, options, labels, windows, search), objects, notes
 
 
 def _judging_folds(objects: Objects, folds: Int64_1D, candidates: range) -> list[int]:
@@ -114,19 +137,19 @@ def _pupils(plan: Plan, objects: Objects, good: list[Samples], bad: list[Samples
 
 
 def _bootstrap(
-    plan: Plan, pupils: list[_Pupil], scenes: list[Scene], notes: list[str], progress: Progress
+    plan: Plan, learner: Learner[Any], pupils: list[_Pupil], scenes: list[Scene], notes: list[str], progress: Progress
 ) -> SlidingDetector:
     """Fit, add the mistakes to the negatives, and fit again."""
-    recipe = plan.learner.recipe
+    recipe = plan.recipe
     most = max(recipe.most_negatives // len(pupils), 300)
     for done in range(1, recipe.rounds + 1):
-        progress(0.1 + 0.8 * (done - 1) / recipe.rounds, f"Fitting, round {done} of {recipe.rounds}")
-        detector, scorers = _fit(plan, pupils, done - 1)
+        progress(0.1 + 0.7 * (done - 1) / recipe.rounds, f"Fitting, round {done} of {recipe.rounds}")
+        detector, scorers = _fit(plan, learner, pupils, done - 1)
         for pupil, scorer in zip(pupils, scorers, strict=True):
             pupil.scorer, pupil.round = scorer, done - 1
         if done == recipe.rounds:
             break
-        progress(0.1 + 0.8 * (done - 0.5) / recipe.rounds, f"Searching for mistakes, round {done} of {recipe.rounds}")
+        progress(0.1 + 0.7 * (done - 0.5) / recipe.rounds, f"Searching for mistakes, round {done} of {recipe.rounds}")
         mined = negatives(plan, scenes, detector, done)
         if not any(mined):
             notes.append(
@@ -138,19 +161,20 @@ def _bootstrap(
             if new:
                 pairs = zip(new, pupil.negatives, strict=True)
                 pupil.negatives = Samples(*(np.concatenate([a, b[: max(most - len(a), 0)]]) for a, b in pairs))
+                pupil.mistakes += len(new.folds)
     return detector
 
 
-def _refits(plan: Plan, pupils: list[_Pupil], folds: list[int]) -> dict[int, SlidingDetector]:
+def _refits(plan: Plan, learner: Learner[Any], pupils: list[_Pupil], folds: list[int]) -> dict[int, SlidingDetector]:
     """For each fold that leaves every window something to learn from, a detector fitted without its samples."""
     samples = [each for pupil in pupils for each in (pupil.positives, pupil.negatives)]
     folds = [fold for fold in folds if all((each.folds != fold).any() for each in samples)]
     last_round = pupils[0].round
-    return dict(zip(folds, spread(lambda fold: _fit(plan, pupils, last_round, fold)[0], folds), strict=True))
+    return dict(zip(folds, spread(lambda fold: _fit(plan, learner, pupils, last_round, fold)[0], folds), strict=True))
 
 
 def _fit(
-    plan: Plan, pupils: list[_Pupil], round_index: int, without_fold: int | None = None
+    plan: Plan, learner: Learner[Any], pupils: list[_Pupil], round_index: int, without_fold: int | None = None
 ) -> tuple[SlidingDetector, list[Any]]:
     def fit_window(pupil: _Pupil) -> Any:
         lesson = Lesson(
@@ -158,12 +182,13 @@ def _fit(
             colour=plan.search.colour,
             positives=pupil.positives.outside(without_fold),
             negatives=pupil.negatives.outside(without_fold),
+            mistakes=int((pupil.negatives.folds[: pupil.mistakes] != without_fold).sum()),
             examples=pupil.examples,
             round=round_index,
             previous=pupil.scorer if without_fold is None else None,
             random=plan.random(6, round_index, pupil.number),
         )
-        return plan.learner.fit(lesson)
+        return learner.fit(lesson)
 
     scorers = spread(fit_window, pupils)
-    return plan.learner.detector(plan.labels, plan.windows, plan.search, scorers), scorers
+    return learner.detector(plan.labels, plan.windows, plan.search, scorers), scorers

@@ -94,7 +94,9 @@ def windows_for(objects: Objects, recipe: Recipe, most_shapes: int, with_context
     ]
 
 
-def search_for(photos: Sequence[Photo], objects: Objects, recipe: Recipe, smallest_px: float, colour: bool) -> Search:
+def search_for(
+    photos: Sequence[Photo], objects: Objects, recipe: Recipe, smallest_px: float, colour: bool, turn_deg: float
+) -> Search:
     sides_px = np.array([max(photo.width, photo.height) for photo in photos])[objects.photos]
     return Search(
         colour=colour,
@@ -103,6 +105,7 @@ def search_for(photos: Sequence[Photo], objects: Objects, recipe: Recipe, smalle
         first_scale=max(smallest_px / recipe.object_px, 0.25),
         first_scale_side_px=float(np.median(sides_px)),
         max_overlap=_usual_overlap(objects),
+        turn_deg=turn_deg,
     )
 
 

@@ -1,0 +1,102 @@
+"""Training a verifier: linear SVMs that tell fresh copies of the examples from the cascade's own false candidates."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+
+from app.vision.core.arrays import Array, Bool_1D, Int8_4D, Uint8_2D
+from app.vision.core.geometry import Box
+from app.vision.core.images import as_rgb
+from app.vision.describe.channels import GREY_CHANNELS
+from app.vision.describe.parts import SIDE_PX, learn_words, part_features, squares_of, tint_features
+from app.vision.detect.sliding import SlidingDetector, Window
+from app.vision.detect.training.mining import negatives
+from app.vision.detect.training.samples import Plan, in_batches, positives
+from app.vision.detect.training.trainer import Course
+from app.vision.detect.verifier import Linear, Verifier
+from app.vision.learn.linear_svm import fit_linear_svm
+
+_LEAST_SAMPLES = 500
+"""Of each side, for each window."""
+_PARTS_COST, _TINTS_COST = 0.25, 0.03
+"""The SVMs' C, for features whose variances add up to 1."""
+_PARTS_WEIGHT, _TINTS_WEIGHT = 3.0, 2.0
+"""In the cascade's margins. Tints count for less, since they change with the light."""
+_SHARE_OF_SAMPLES = 0.75
+"""Of what the cascade had, since these rows are longer."""
+
+
+def train_verifier(detector: SlidingDetector, course: Course) -> Verifier | None:
+    """None if the detector makes too few mistakes to learn from."""
+    plan = _plan(course.plan)
+    searches = [negatives(plan, course.scenes, detector, search, merged=True) for search in range(2)]
+    found = [[each.features for each in by_search if each] for by_search in zip(*searches, strict=True)]
+    if min(sum(map(len, each)) for each in found) < _LEAST_SAMPLES:
+        return None
+    bad = [np.concatenate(each) for each in found]
+    good = [each.features for each in positives(plan, course.photos, course.objects, course.folds)]
+    random = plan.random(7)
+    words = learn_words(np.concatenate(good), random)
+    describe = partial(part_features, words=words)
+    by_parts = [_fit(describe, *sides, _PARTS_COST, _PARTS_WEIGHT, random) for sides in zip(good, bad, strict=True)]
+    tinted = [[side[_is_tinted(side)] for side in sides] for sides in zip(good, bad, strict=True)]
+    if min(len(side) for sides in tinted for side in sides) < _LEAST_SAMPLES:
+        tinted = []
+    by_tints = [_fit(tint_features, good, bad, _TINTS_COST, _TINTS_WEIGHT, random) for good, bad in tinted]
+    return Verifier(words=words, by_parts=by_parts, by_tints=by_tints)
+
+
+def _plan(cascades: Plan) -> Plan:
+    """The cascade's plan, with windows of the verifier's size, any colour that there is, and other random copies."""
+    recipe, options = cascades.recipe, cascades.options
+    windows = [_of_verifiers_area(window) for window in cascades.windows]
+    recipe = replace(
+        recipe,
+        object_px=max(math.sqrt(window.box.width * window.box.height) for window in windows),
+        cell_px=3,
+        border_px=0,
+        most_positives=round(_SHARE_OF_SAMPLES * recipe.most_positives),
+        negatives_per_round=round(_SHARE_OF_SAMPLES * recipe.most_negatives / 2),
+    )
+    return replace(
+        cascades,
+        recipe=recipe,
+        describe=_squares,
+        options=options.model_copy(update={"seed": options.seed + 1}),
+        windows=windows,
+        search=cascades.search.model_copy(update={"colour": options.colour}),
+    )
+
+
+def _of_verifiers_area(window: Window) -> Window:
+    zoom = SIDE_PX / math.sqrt(window.width * window.height)
+    size = np.rint(zoom * np.array([window.width, window.height]))
+    box = np.multiply(window.box.row, np.tile(size / (window.width, window.height), 2))
+    return Window(label=window.label, width=size[0], height=size[1], box=Box.from_row(box))
+
+
+def _squares(patches: Array) -> Int8_4D:
+    squared = np.vstack([cv2.resize(patch, (SIDE_PX, SIDE_PX)) for patch in patches])
+    return squares_of(as_rgb(squared).reshape(-1, SIDE_PX, SIDE_PX, 3))
+
+
+def _is_tinted(squares: Int8_4D) -> Bool_1D:
+    return np.asarray(np.ptp(squares[..., GREY_CHANNELS:], axis=(1, 2, 3)) > 0)
+
+
+def _fit(
+    describe: Callable[[Int8_4D], Uint8_2D],
+    good: Int8_4D,
+    bad: Int8_4D,
+    cost: float,
+    weight: float,
+    random: np.random.Generator,
+) -> Linear:
+    rows = in_batches(describe, good), in_batches(describe, bad)
+    variance = float(rows[0][:: 1 + len(good) // 1000].var(axis=0).sum())
+    weights, bias = fit_linear_svm(*rows, cost / (variance + 1), random)
+    return Linear(weights=weights * np.float32(weight), bias=bias * weight)
