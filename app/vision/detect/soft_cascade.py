@@ -64,7 +64,7 @@ class SoftCascade(SlidingDetector):
 
     REACH_CELLS: ClassVar[int] = REACH_CELLS
     WEAKEST_MARGIN: ClassVar[float] = _DROPPED / VOTE_UNITS + 1
-    SIZE_BONUS: ClassVar[float] = 0.8
+    SIZE_BONUS: ClassVar[float] = 1.4
 
     @model_validator(mode="after")
     def _forests_fit(self) -> Self:

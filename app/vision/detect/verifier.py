@@ -23,7 +23,7 @@ from app.vision.detect.sliding import Hits, Window, window_view
 
 _LEAST_HEARD, _PX_PER_HEARD = 4, 30_000
 """So many of the best candidates are heard, and one more for each so many pixels at the finest scale."""
-_ALWAYS_HEARD_MARGIN = 3.0
+_ALWAYS_HEARD_MARGIN = 3.5
 _UNHEARD_VERDICT = -5.0
 _BATCH = 32
 _THUMBNAIL_PX = 16

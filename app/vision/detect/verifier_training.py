@@ -8,7 +8,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Bool_1D, Int8_4D, Uint8_2D
+from app.vision.core.arrays import Array, Int8_4D, Uint8_2D
 from app.vision.core.geometry import Box
 from app.vision.core.images import as_rgb
 from app.vision.describe.channels import GREY_CHANNELS
@@ -43,10 +43,9 @@ def train_verifier(detector: SlidingDetector, course: Course) -> Verifier | None
     words = learn_words(np.concatenate(good), random)
     describe = partial(part_features, words=words)
     by_parts = [_fit(describe, *sides, _PARTS_COST, _PARTS_WEIGHT, random) for sides in zip(good, bad, strict=True)]
-    tinted = [[side[_is_tinted(side)] for side in sides] for sides in zip(good, bad, strict=True)]
-    if min(len(side) for sides in tinted for side in sides) < _LEAST_SAMPLES:
-        tinted = []
-    by_tints = [_fit(tint_features, good, bad, _TINTS_COST, _TINTS_WEIGHT, random) for good, bad in tinted]
+    tinted = [_tinted(*sides, random) for sides in zip(good, bad, strict=True)]
+    enough = min(len(sides[0]) for sides in tinted) >= _LEAST_SAMPLES
+    by_tints = [_fit(tint_features, *sides, _TINTS_COST, _TINTS_WEIGHT, random) for sides in tinted if enough]
     return Verifier(words=words, by_parts=by_parts, by_tints=by_tints)
 
 
@@ -84,8 +83,11 @@ def _squares(patches: Array) -> Int8_4D:
     return squares_of(as_rgb(squared).reshape(-1, SIDE_PX, SIDE_PX, 3))
 
 
-def _is_tinted(squares: Int8_4D) -> Bool_1D:
-    return np.asarray(np.ptp(squares[..., GREY_CHANNELS:], axis=(1, 2, 3)) > 0)
+def _tinted(good: Int8_4D, bad: Int8_4D, random: np.random.Generator) -> tuple[Int8_4D, Int8_4D]:
+    """The samples in colour. As many of each side, so that colour is evidence only, and its absence means nothing."""
+    good, bad = (side[np.ptp(side[..., GREY_CHANNELS:], axis=(1, 2, 3)) > 0] for side in (good, bad))
+    count = min(len(good), len(bad))
+    return random.permutation(good)[:count], random.permutation(bad)[:count]
 
 
 def _fit(

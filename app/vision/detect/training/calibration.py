@@ -12,7 +12,7 @@ from app.vision.core.photos import Photo
 from app.vision.detect.metrics import Judged, Quality, judge, summarise
 from app.vision.detect.objects import DetectOptions
 from app.vision.detect.sliding import SlidingDetector, sigmoid
-from app.vision.detect.training.scenes import is_cropped, pyramid_of
+from app.vision.detect.training.scenes import has_colour, is_cropped, is_in_colour, pyramid_of
 
 Trial = tuple[SlidingDetector, Photo]
 """A photo, and a detector that never saw it."""
@@ -28,10 +28,7 @@ _TYPICAL_LOG_ODDS = 2.5
 
 def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[SlidingDetector, dict[str, JsonValue]]:
     """The detector with its scores set, and its quality."""
-    in_scenes = [(tried, photo) for tried, photo in trials if not is_cropped(photo)]
-    labels = Counter(label for _, photo in in_scenes for label in photo.box_labels)
-    if all(labels[label] >= _ENOUGH_IN_SCENES for label in detector.labels):
-        trials = in_scenes
+    trials = _lifelike(detector, trials)
     judged = spread(_try, trials)
     scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*judged, strict=True))[1:])
     log_odds = _logit(scores)
@@ -66,6 +63,17 @@ def card_quality(judged: Sequence[Judged], labels: Sequence[str], threshold: flo
     if len(labels) > 1:
         quality |= {f"average_precision_of_{name}": one.average_precision for name, one in evaluation.classes.items()}
     return {name: round(value, 4) for name, value in quality.items()}
+
+
+def _lifelike(detector: SlidingDetector, trials: Sequence[Trial]) -> Sequence[Trial]:
+    """Without crops if whole scenes suffice, and without grey backgrounds if the objects come in colour."""
+    in_scenes = [(tried, photo) for tried, photo in trials if not is_cropped(photo)]
+    counts = Counter(label for _, photo in in_scenes for label in photo.box_labels)
+    if all(counts[label] >= _ENOUGH_IN_SCENES for label in detector.labels):
+        trials = in_scenes
+    if detector.uses_colour and has_colour([photo for _, photo in trials]):
+        trials = [(tried, photo) for tried, photo in trials if len(photo.boxes) or is_in_colour(photo)]
+    return trials
 
 
 def _try(trial: Trial) -> Judged:

@@ -48,10 +48,12 @@ def pyramid_of(photo: Photo, colour: bool, finest_scale: float, blur_px: float =
 def has_colour(photos: Sequence[Photo]) -> bool:
     """Whether most objects come in colour. If only backgrounds did, a learner would take colour for background."""
     boxed = [photo for photo in photos if len(photo.boxes)]
-    thumbnails = [photo.read(True, 0.1) for photo in boxed[:: 1 + len(boxed) // 9]]
-    return bool(
-        np.mean([image.ndim == 3 and np.ptp(image[::4, ::4], axis=2).max() > 12 for image in thumbnails]) >= 0.5
-    )
+    return bool(np.mean([is_in_colour(photo) for photo in boxed[:: 1 + len(boxed) // 9]]) >= 0.5)
+
+
+def is_in_colour(photo: Photo) -> bool:
+    thumbnail = photo.read(True, 0.1)
+    return bool(thumbnail.ndim == 3 and np.ptp(thumbnail[::4, ::4], axis=2).max() > 12)
 
 
 def is_cropped(photo: Photo) -> bool:
