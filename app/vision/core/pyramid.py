@@ -6,8 +6,9 @@ import threading
 import cv2
 import numpy as np
 
-from app.vision.core.arrays import Array, Pixels
+from app.vision.core.arrays import Array, Bool_1D, Float64_2D, Pixels, Uint8_2D, Uint8_3D
 from app.vision.core.images import as_grey
+from app.vision.core.kernel import kernel
 from app.vision.core.lazy import lazy
 from app.vision.core.records import Frame
 from app.vision.core.resampling import Axis, Sampling, resampled
@@ -32,6 +33,18 @@ class Pyramid:
         """`width` by `height` pixels, lying in the image as `frame` says."""
         view = resampled(self.sampling(frame), int(width), int(height))
         return view.reshape(height, width, 3) if self.has_colour else view
+
+    def views(self, boxes: Float64_2D, width: int, height: int) -> Array:
+        """What lies in each box, stretched to `width` by `height`: (boxes, height, width[, 3])."""
+        channels = 3 if self.has_colour else 1
+        views = np.empty((len(boxes), height, width * channels), np.uint8)
+        steps = boxes[:, 2:] / (width, height)
+        octaves = np.floor(np.log2(steps.prod(axis=1) / self._pixel_size[0] ** 2) / 2 + 1e-6).clip(0)
+        for octave in set(octaves.tolist()):
+            image, *pixel_size = self._source(self._pixel_size[0] * 2**octave)
+            axes = np.hstack([boxes[:, :2], steps]) / (pixel_size * 2)
+            _resample_some(image.reshape(len(image), -1), channels, axes, octaves == octave, views)
+        return views.reshape(-1, height, width, 3) if self.has_colour else views
 
     def sampling(self, frame: Frame) -> Sampling:
         """What `resampled` needs to make a view, for a kernel that makes its own."""
@@ -62,6 +75,18 @@ class Pyramid:
                     self._halvings.append(cv2.resize(last[: 2 * rows, : 2 * columns], (columns, rows)))
             times = min(times, len(self._halvings) - 1)
         return self._halvings[times], across * 2**times, down * 2**times
+
+
+@kernel
+def _resample_some(source: Uint8_2D, channels: int, axes: Float64_2D, chosen: Bool_1D, views: Uint8_3D) -> None:
+    """A row of `axes` is the origins across and down, and then the steps."""
+    for row in range(len(views)):
+        if chosen[row]:
+            across, down = Axis(axes[row, 0], axes[row, 2], 0), Axis(axes[row, 1], axes[row, 3], 0)
+            view = resampled(Sampling(source, channels, across, down), views.shape[2] // channels, views.shape[1])
+            for y in range(len(view)):
+                for x in range(view.shape[1]):
+                    views[row, y, x] = view[y, x]
 
 
 def scales_between(first: float, last: float, factor: float) -> list[float]:

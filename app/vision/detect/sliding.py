@@ -96,15 +96,11 @@ def object_boxes(in_windows: Float64_2D, frames: Float64_2D) -> Float64_2D:
     return boxes
 
 
-def window_view(pyramid: Pyramid, window: Window, box: Float64_1D, size: tuple[int, int], border_px: int = 0) -> Pixels:
-    """What `window` and a border show when its object is at `box`, stretched to `size`."""
-    x, y, width, height = box.tolist()
-    across, down = width / window.box.width, height / window.box.height
-    to_image = [
-        [across * (window.width + 2 * border_px) / size[0], 0, x - across * (window.box.x + border_px)],
-        [0, down * (window.height + 2 * border_px) / size[1], y - down * (window.box.y + border_px)],
-    ]
-    return pyramid.warped(np.array(to_image), *size)
+def framed(windows: list[Window], hits: Hits, border_px: int = 0) -> Float64_2D:
+    """The part of the image that each hit's window, with a border, covers."""
+    table = np.array([(*window.box.row, window.width, window.height) for window in windows])[hits.windows]
+    scales = hits.boxes[:, 2:] / table[:, 2:4]
+    return np.hstack([hits.boxes[:, :2] - scales * (table[:, :2] + border_px), scales * (table[:, 4:] + 2 * border_px)])
 
 
 class SlidingDetector(Detector):
@@ -158,11 +154,11 @@ class SlidingDetector(Detector):
         if options.min_size or options.max_size:
             allowed = hits.boxes[:, 2:].min(axis=1) >= (options.min_size or 0) - 0.5
             hits = hits.only(allowed & (hits.boxes[:, 2:].max(axis=1) <= (options.max_size or math.inf) + 0.5))
+        hits = self.merged(hits)
         # Each size is about as likely for an object, but small windows are many more, and so more often wrong.
-        sizes = (
-            hits.boxes[:, 2] / self._table[hits.windows, 2] / self.search.finest_scale(pyramid.width, pyramid.height)
-        )
-        hits = self.merged(hits._replace(margins=hits.margins + self.SIZE_BONUS * np.log(sizes.clip(1, 4))))
+        least_widths = self._table[hits.windows, 2] * self.search.finest_scale(pyramid.width, pyramid.height)
+        bonuses = self.SIZE_BONUS * np.log((hits.boxes[:, 2] / least_widths).clip(1, 4))
+        hits = hits._replace(margins=hits.margins + bonuses)
         found = self._one_each(self.verified(pyramid, hits, scales[0]) if len(hits.margins) else hits)
         corners = np.hstack([found.boxes[:, :2], found.boxes[:, :2] + found.boxes[:, 2:]])
         corners = corners.clip(0, (pyramid.width, pyramid.height) * 2)

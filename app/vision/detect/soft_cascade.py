@@ -15,9 +15,10 @@ from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import inlined, kernel
 from app.vision.core.pyramid import Pyramid
 from app.vision.core.records import Record
+from app.vision.core.suppression import keepers
 from app.vision.core.vectors import Lanes, load, store, total, where
 from app.vision.describe.channels import CELL_PX, REACH_CELLS, channels, plane_count
-from app.vision.detect.sliding import Hits, SlidingDetector
+from app.vision.detect.sliding import Hits, SlidingDetector, framed
 from app.vision.detect.verifier import Verifier
 
 DEPTH = 3
@@ -31,6 +32,11 @@ FIRST_LEG, HOPELESS_LAG = 48, 40
 """After this many trees, and each time that they triple, a window this far behind the one above or below it is dropped:
 only peaks are wanted, and an object would otherwise keep a run alive in each of several rows."""
 
+_LEAST_HEARD, _PX_PER_HEARD = 4, 30_000
+"""The verifier hears so many of the best candidates, and one more for each so many pixels at the finest scale."""
+_ALWAYS_HEARD_MARGIN, _UNHEARD_VERDICT = 3.5, -5.0
+_OUTSHONE_MARGIN = 5.0
+"""A candidate this far behind one that covers it is taken for a part of that, unheard."""
 _RUN = 64
 _DROPPED, _LOWEST_FLOOR = -30_000, -10_000
 
@@ -74,7 +80,7 @@ class SoftCascade(SlidingDetector):
             limits = plane_count(self.search.colour), window.height // CELL_PX, window.width // CELL_PX
             if forest.places.min() < 0 or (forest.places >= limits).any():
                 raise ValueError("a tree looks outside its window")
-        if self.verifier and len(self.verifier.by_parts) != len(self.windows):
+        if self.verifier and len(self.verifier.by_parts.biases) != len(self.windows):
             raise ValueError("a verifier must have weights for each window")
         return self
 
@@ -88,7 +94,13 @@ class SoftCascade(SlidingDetector):
     def verified(self, pyramid: Pyramid, hits: Hits, finest_scale: float) -> Hits:
         if not self.verifier:
             return hits
-        return hits._replace(margins=hits.margins + self.verifier.verdicts(pyramid, self.windows, hits, finest_scale))
+        rivals = keepers(self._by_class(hits), hits.margins, self.search.max_overlap, of_smaller=True)
+        hits = hits.only(hits.margins > hits.margins[rivals] - _OUTSHONE_MARGIN)
+        quota = _LEAST_HEARD + int(pyramid.width * pyramid.height / finest_scale**2 / _PX_PER_HEARD)
+        heard = np.argsort(-hits.margins, kind="stable")[: max(quota, (hits.margins > _ALWAYS_HEARD_MARGIN).sum())]
+        verdicts = np.full(len(hits.margins), _UNHEARD_VERDICT)
+        verdicts[heard] = self.verifier.verdicts(pyramid, framed(self.windows, hits)[heard], hits.windows[heard])
+        return hits._replace(margins=hits.margins + verdicts)
 
     def margins(self, level: Pixels) -> list[Float32_2D]:
         all_margins = [self.blank_margins(level, window) for window in self.windows]

@@ -30,7 +30,7 @@ _WINDOWS_PER_RANDOM = 200
 """A random negative stands for this many times more windows than a mined one, so the first trees reject those."""
 _LOST_SHARE = 0.11
 """The floors may drop this share of the positives. Few objects are lost by that, since each has several windows."""
-_HIGHEST_FLOORS = -0.8, 0.9
+_HIGHEST_FLOORS = -0.7, 0.9
 """With few examples, and with plenty."""
 _TOO_FEW_TO_SPARE, _PLENTY_OF_EXAMPLES = 200, 8000
 
@@ -120,7 +120,7 @@ def _grown(
     trees: list[Tree] = []
     floors, alive = [], np.ones(positives, bool)
     # New objects score less than the examples do, and the more so the fewer those are.
-    highest = float(np.interp(plenty**2, (0, 1), _HIGHEST_FLOORS))
+    highest = float(np.interp(plenty**0.5, (0, 1), _HIGHEST_FLOORS))
     for lost_share in _LOST_SHARE * np.log1p(np.arange(1, checks + 1) / 2) / np.log1p(checks / 2):
         group, sums = zip(*islice(growth, TREES_PER_CHECK), strict=True)
         trees += group

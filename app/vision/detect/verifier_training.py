@@ -10,14 +10,13 @@ import numpy as np
 
 from app.vision.core.arrays import Array, Int8_4D, Uint8_2D
 from app.vision.core.geometry import Box
-from app.vision.core.images import as_rgb
 from app.vision.describe.channels import GREY_CHANNELS
 from app.vision.describe.parts import SIDE_PX, learn_words, part_features, squares_of, tint_features
 from app.vision.detect.sliding import SlidingDetector, Window
 from app.vision.detect.training.mining import negatives
 from app.vision.detect.training.samples import Plan, in_batches, positives
 from app.vision.detect.training.trainer import Course
-from app.vision.detect.verifier import Linear, Verifier
+from app.vision.detect.verifier import Rules, Verifier
 from app.vision.learn.linear_svm import fit_linear_svm
 
 _LEAST_SAMPLES = 500
@@ -41,11 +40,11 @@ def train_verifier(detector: SlidingDetector, course: Course) -> Verifier | None
     good = [each.features for each in positives(plan, course.photos, course.objects, course.folds)]
     random = plan.random(7)
     words = learn_words(np.concatenate(good), random)
-    describe = partial(part_features, words=words)
-    by_parts = [_fit(describe, *sides, _PARTS_COST, _PARTS_WEIGHT, random) for sides in zip(good, bad, strict=True)]
-    tinted = [_tinted(*sides, random) for sides in zip(good, bad, strict=True)]
-    enough = min(len(sides[0]) for sides in tinted) >= _LEAST_SAMPLES
-    by_tints = [_fit(tint_features, *sides, _TINTS_COST, _TINTS_WEIGHT, random) for sides in tinted if enough]
+    sides = list(zip(good, bad, strict=True))
+    by_parts = _rules(partial(part_features, words=words), sides, _PARTS_COST, _PARTS_WEIGHT, random)
+    sides = [_tinted(*each, random) for each in sides]
+    enough = min(len(each[0]) for each in sides) >= _LEAST_SAMPLES
+    by_tints = _rules(tint_features, sides, _TINTS_COST, _TINTS_WEIGHT, random) if enough else None
     return Verifier(words=words, by_parts=by_parts, by_tints=by_tints)
 
 
@@ -79,8 +78,7 @@ def _of_verifiers_area(window: Window) -> Window:
 
 
 def _squares(patches: Array) -> Int8_4D:
-    squared = np.vstack([cv2.resize(patch, (SIDE_PX, SIDE_PX)) for patch in patches])
-    return squares_of(as_rgb(squared).reshape(-1, SIDE_PX, SIDE_PX, 3))
+    return squares_of(np.array([cv2.resize(patch, (SIDE_PX, SIDE_PX)) for patch in patches]))
 
 
 def _tinted(good: Int8_4D, bad: Int8_4D, random: np.random.Generator) -> tuple[Int8_4D, Int8_4D]:
@@ -90,15 +88,18 @@ def _tinted(good: Int8_4D, bad: Int8_4D, random: np.random.Generator) -> tuple[I
     return random.permutation(good)[:count], random.permutation(bad)[:count]
 
 
-def _fit(
+def _rules(
     describe: Callable[[Int8_4D], Uint8_2D],
-    good: Int8_4D,
-    bad: Int8_4D,
+    sides: list[tuple[Int8_4D, Int8_4D]],
     cost: float,
     weight: float,
     random: np.random.Generator,
-) -> Linear:
-    rows = in_batches(describe, good), in_batches(describe, bad)
-    variance = float(rows[0][:: 1 + len(good) // 1000].var(axis=0).sum())
-    weights, bias = fit_linear_svm(*rows, cost / (variance + 1), random)
-    return Linear(weights=weights * np.float32(weight), bias=bias * weight)
+) -> Rules:
+    """`sides` has each window's positives and negatives."""
+    fits = []
+    for each in sides:
+        good, bad = (in_batches(describe, side) for side in each)
+        variance = float(good[:: 1 + len(good) // 1000].var(axis=0).sum())
+        fits.append(fit_linear_svm(good, bad, cost / (variance + 1), random))
+    weights, biases = (np.array(column, np.float32) * np.float32(weight) for column in zip(*fits, strict=True))
+    return Rules(weights=weights, biases=biases)

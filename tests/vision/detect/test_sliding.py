@@ -95,7 +95,7 @@ def test_the_cascade_scan_is_a_walk_down_every_tree(cascade):
             first, second = (planes[p[..., 0], y + p[..., 1], x + p[..., 2]] for p in places[[2 * node, 2 * node + 1]])
             node = 2 * node + 1 + (first - second > levels[node])
         sums += votes[node - 7]
-        alive &= (sums > forest.floor) | (number % 4 > 0)
+        alive &= (sums > forest.floors[(number - 1) // 4]) | (number % 4 > 0)
         if number == FIRST_LEG:
             others = np.pad(np.where(alive, sums, -np.inf), ((1, 1), (0, 0)), constant_values=-np.inf)
             alive &= np.maximum(others[:-2], others[2:]) <= sums + HOPELESS_LAG
@@ -120,6 +120,7 @@ def test_models_that_would_read_out_of_bounds_are_refused(hog, cascade):
         (hog, {"labels": ["only one"]}),
         (cascade, {"forests": [dict(forest) | {"places": forest.places + 9}] * 2}),
         (cascade, {"forests": [dict(forest) | {"levels": forest.levels[1:]}] * 2}),
+        (cascade, {"forests": [dict(forest) | {"floors": forest.floors[1:]}] * 2}),
         (cascade, {"search": cascade.search.model_copy(update={"colour": False})}),
     ]:
         with pytest.raises(ValidationError):

@@ -19,9 +19,10 @@ Trial = tuple[SlidingDetector, Photo]
 
 _ENOUGH_IN_SCENES = 50
 """With so many objects of each class in whole scenes, crops are not tried: they are easier."""
-_MISTAKES_BEYOND_CROPS = 4
-"""Crops overstate how common objects are, so each false detection among them stands for several."""
-_MISTAKES_IN_A_GAP = 8
+_MISTAKES_BEYOND_CROPS = 4.0
+_MOST_MISTAKES_IN_A_GAP = 20
+_LOOSE_OVERLAP = 0.3
+_NEWTON_STEPS = 12
 _TYPICAL_LOG_ODDS = 2.5
 """The median object scores 0.92."""
 
@@ -29,12 +30,13 @@ _TYPICAL_LOG_ODDS = 2.5
 def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[SlidingDetector, dict[str, JsonValue]]:
     """The detector with its scores set, and its quality."""
     trials = _lifelike(detector, trials)
-    judged = spread(_try, trials)
-    scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*judged, strict=True))[1:])
+    judged, loosely = zip(*spread(_try, trials), strict=True)
+    scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*loosely, strict=True))[1:])
     log_odds = _logit(scores)
     lowest = float(log_odds.min(initial=0))
-    from_crops = np.mean([is_cropped(photo) for _, photo in trials if len(photo.boxes)]) > 0.5
-    counts = np.where(right, 1, _MISTAKES_BEYOND_CROPS if from_crops else 1)
+    counts = np.where(
+        right, 1, _mistake_weights([photo for _, photo in trials]).repeat([len(j.right) for j in loosely])
+    )
     shifts, units = np.array(
         [
             _operating_point(log_odds[rows], right[rows], counts[rows], int((wanted == label).sum()), lowest)
@@ -76,35 +78,64 @@ def _lifelike(detector: SlidingDetector, trials: Sequence[Trial]) -> Sequence[Tr
     return trials
 
 
-def _try(trial: Trial) -> Judged:
+def _mistake_weights(photos: list[Photo]) -> Float64_1D:
+    """What a false detection in each photo counts for. Crops overstate how common objects are, and backgrounds in bulk
+    how rare."""
+    boxed = np.array([len(photo.boxes) > 0 for photo in photos])
+    if np.mean([is_cropped(photo) for photo in photos], where=boxed) > 0.5:
+        return np.full(len(photos), _MISTAKES_BEYOND_CROPS)
+    return np.where(boxed, 1, min(1, boxed.sum() / max((~boxed).sum(), 1)))
+
+
+def _try(trial: Trial) -> tuple[Judged, Judged]:
+    """Judged for the card, and loosely for the threshold, which can do nothing about a box that fits badly."""
     detector, photo = trial
     pyramid = pyramid_of(photo, detector.uses_colour, detector.search.finest_scale(photo.width, photo.height))
-    return judge(photo, detector.find_in(pyramid, DetectOptions()), detector.labels)
+    found = detector.find_in(pyramid, DetectOptions())
+    return judge(photo, found, detector.labels), judge(photo, found, detector.labels, _LOOSE_OVERLAP)
 
 
 def _operating_point(
     log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int, lowest: float
 ) -> tuple[float, float]:
-    """The threshold with the best F1, and the unit that spreads the right answers' scores above it.
-
-    Each detection is counted as blurred over a range of scores, so that the threshold falls in the middle of a gap,
-    and doesn't hang on one lucky answer. Wrong answers are imagined at the lowest score, where in life they abound.
-    """
+    """The threshold with the best F1, and the unit that spreads the right answers' scores above it."""
     if right.sum() < 3:
         return 0, 1
     typical = float(np.median(log_odds[right]))
-    span = max(typical - lowest, 1e-3)
     best_first = np.argsort(-log_odds)[: 20 * wanted]
+    ranked = log_odds[best_first], right[best_first], counts[best_first]
     fewest_mistakes = wanted - np.where(right[best_first], 1, -1).cumsum().max()
-    # Where right and wrong answers mingle there is no gap to find, and blur would only raise the threshold.
-    blur = 0.35 * span / right.sum() ** 0.4 / np.clip(fewest_mistakes / _MISTAKES_IN_A_GAP, 1, 4)
+    if fewest_mistakes > _MOST_MISTAKES_IN_A_GAP:
+        best = float(np.clip(_where_they_mingle(*ranked, wanted), lowest, typical))
+    else:
+        best = _in_the_gap(*ranked, wanted, lowest, typical)
+    return best, max(typical - best, (typical - lowest) / 4, 1e-3) / _TYPICAL_LOG_ODDS
+
+
+def _in_the_gap(
+    log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int, lowest: float, typical: float
+) -> float:
+    """Each detection is counted as blurred over a range of scores, so that the threshold falls in the middle of a gap,
+    and doesn't hang on one lucky answer. Wrong answers are imagined at the lowest score, where in life they abound."""
+    blur = 0.35 * max(typical - lowest, 1e-3) / max(right.sum(), 1) ** 0.4
     thresholds = np.linspace(lowest, typical, 100)
-    passing = sigmoid((log_odds[best_first] - thresholds[:, None]) / blur)
+    passing = sigmoid((log_odds - thresholds[:, None]) / blur)
     imagined = wanted / 2 * sigmoid((lowest - thresholds) / blur)
-    best = float(
-        thresholds[(passing @ right[best_first] / (passing @ counts[best_first] + imagined + wanted)).argmax()]
-    )
-    return best, max(typical - best, span / 4) / _TYPICAL_LOG_ODDS
+    return float(thresholds[(passing @ right / (passing @ counts + imagined + wanted)).argmax()])
+
+
+def _where_they_mingle(log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int) -> float:
+    """A detection raises F1 if its chance of being right is over half of F1.
+
+    The chances come from a logistic curve through the detections, given best first, which is steadier than F1.
+    """
+    half_f1 = (right.cumsum() / (counts.cumsum() + wanted)).max()
+    inputs, line = np.column_stack([log_odds - log_odds.mean(), np.ones(len(right))]), np.zeros(2)
+    for _ in range(_NEWTON_STEPS):
+        chances = sigmoid(inputs @ line)
+        curvature = inputs.T * counts * chances * (1 - chances) @ inputs + 1e-3 * np.eye(2)
+        line += np.linalg.solve(curvature, inputs.T @ (counts * (right - chances)) - 1e-3 * line)
+    return float(log_odds.mean() + (_logit(np.maximum(half_f1, 1e-3)) - line[1]) / max(line[0], 1e-6))
 
 
 def _logit(scores: Array) -> Array:

@@ -9,10 +9,9 @@ import numpy as np
 from app.vision.core.arrays import Bool_1D, Float64_2D, Int64_1D, Pixels
 from app.vision.core.cpu import spread
 from app.vision.core.geometry import intersections, overlaps
-from app.vision.core.images import as_grey, as_rgb
 from app.vision.core.photos import Photo
 from app.vision.detect.objects import DetectOptions
-from app.vision.detect.sliding import Hits, SlidingDetector, object_boxes, window_view
+from app.vision.detect.sliding import Hits, SlidingDetector, framed, object_boxes
 from app.vision.detect.training.augment import BLURRED_SHARE, GREY_SHARE
 from app.vision.detect.training.samples import Plan, Samples, apportioned, in_batches
 from app.vision.detect.training.scenes import mirrored, pyramid_of
@@ -84,11 +83,13 @@ def _mine(
     labels = np.array([window.label for window in plan.windows])[hits.windows]
     hardest = np.argsort(-hits.margins, kind="stable")
     hardest = hardest[_is_background(photo, plan.labels, hits.boxes, labels)[hardest]]
-    found: list[list[_Negative]] = [[] for _ in plan.windows]
+    found = []
     for number, window in enumerate(plan.windows):
-        for row in hardest[hits.windows[hardest] == number][:quota]:
-            patch = window_view(pyramid, window, hits.boxes[row], plan.patch_size(window), plan.recipe.border_px)
-            found[number].append(_Negative(hits.margins[row], (as_rgb if plan.search.colour else as_grey)(patch), fold))
+        own = hits.only(hardest[hits.windows[hardest] == number][:quota])
+        patches = pyramid.views(framed(plan.windows, own, plan.recipe.border_px), *plan.patch_size(window))
+        if plan.search.colour and not pyramid.has_colour:
+            patches = patches[..., None].repeat(3, axis=3)
+        found.append([_Negative(margin, patch, fold) for margin, patch in zip(own.margins, patches, strict=True)])
     return found
 
 
