@@ -33,8 +33,9 @@ FIRST_LEG, HOPELESS_LAG = 48, 40
 only peaks are wanted, and an object would otherwise keep a run alive in each of several rows."""
 
 _LEAST_HEARD, _PX_PER_HEARD = 4, 30_000
-"""The verifier hears so many of the best candidates, and one more for each so many pixels at the finest scale."""
-_ALWAYS_HEARD_MARGIN, _UNHEARD_VERDICT = 3.5, -5.0
+"""The verifier hears at least so many candidates, and one more for each so many pixels at the finest scale."""
+_NEAR_MISS = 1.5
+"""It hears more while candidates still come this near to the default threshold."""
 _OUTSHONE_MARGIN = 5.0
 """A candidate this far behind one that covers it is taken for a part of that, unheard."""
 _RUN = 64
@@ -95,11 +96,11 @@ class SoftCascade(SlidingDetector):
         if not self.verifier:
             return hits
         rivals = keepers(self._by_class(hits), hits.margins, self.search.max_overlap, of_smaller=True)
-        hits = hits.only(hits.margins > hits.margins[rivals] - _OUTSHONE_MARGIN)
+        rows = np.flatnonzero(hits.margins > hits.margins[rivals] - _OUTSHONE_MARGIN)
+        hits = hits.only(rows[np.argsort(-hits.margins[rows], kind="stable")])
         quota = _LEAST_HEARD + int(pyramid.width * pyramid.height / finest_scale**2 / _PX_PER_HEARD)
-        heard = np.argsort(-hits.margins, kind="stable")[: max(quota, (hits.margins > _ALWAYS_HEARD_MARGIN).sum())]
-        verdicts = np.full(len(hits.margins), _UNHEARD_VERDICT)
-        verdicts[heard] = self.verifier.verdicts(pyramid, framed(self.windows, hits)[heard], hits.windows[heard])
+        needed = np.array([window.even_margin for window in self.windows])[hits.windows] - _NEAR_MISS - hits.margins
+        verdicts = self.verifier.verdicts(pyramid, framed(self.windows, hits), hits.windows, needed, quota)
         return hits._replace(margins=hits.margins + verdicts)
 
     def margins(self, level: Pixels) -> list[Float32_2D]:

@@ -19,6 +19,7 @@ from app.vision.describe.parts import (
     tint_features,
 )
 
+_UNHEARD_VERDICT = -5.0
 _BATCH = 64
 _THUMBNAIL_PX = 16
 _MONOCHROME, _COLOURFUL = 1.5, 4.0
@@ -51,8 +52,13 @@ class Verifier(Record):
                 raise ValueError("weights and biases must be under a million")
         return self
 
-    def verdicts(self, pyramid: Pyramid, places: Float64_2D, windows: Int64_1D) -> Float64_1D:
-        """What to add to the margins of `windows`, which cover the boxes `places`. There is at least one."""
+    def verdicts(
+        self, pyramid: Pyramid, places: Float64_2D, windows: Int64_1D, needed: Float64_1D, least: int
+    ) -> Float64_1D:
+        """What to add to the margins of `windows`, which cover the boxes `places` and come best first.
+
+        It hears the first `least`, and goes on for as long as any of the last third heard gets the verdict `needed`.
+        """
         colour_share = colourfulness(pyramid) if self.by_tints and pyramid.has_colour else 0
 
         def hear(rows: slice) -> Float32_1D:
@@ -62,7 +68,12 @@ class Verifier(Record):
                 verdicts += colour_share * self.by_tints.decisions(tint_features(squares), windows[rows])
             return verdicts
 
-        return np.concatenate(spread(hear, [slice(start, start + _BATCH) for start in range(0, len(places), _BATCH)]))
+        verdicts, heard = np.full(len(places), _UNHEARD_VERDICT), 0
+        while heard < len(places) and (not heard or (verdicts > needed)[2 * heard // 3 : heard].any()):
+            stop = min(max(least, 3 * heard // 2 + 1), len(places))
+            batches = [slice(start, min(start + _BATCH, stop)) for start in range(heard, stop, _BATCH)]
+            verdicts[heard:stop], heard = np.concatenate(spread(hear, batches)), stop
+        return verdicts
 
 
 def colourfulness(pyramid: Pyramid) -> float:

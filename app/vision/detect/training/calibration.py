@@ -34,9 +34,8 @@ def calibrated(detector: SlidingDetector, trials: Sequence[Trial]) -> tuple[Slid
     scores, classes, right, wanted = (np.concatenate(column) for column in list(zip(*loosely, strict=True))[1:])
     log_odds = _logit(scores)
     lowest = float(log_odds.min(initial=0))
-    counts = np.where(
-        right, 1, _mistake_weights([photo for _, photo in trials]).repeat([len(j.right) for j in loosely])
-    )
+    mistake_weights = _mistake_weights([photo for _, photo in trials])
+    counts = np.where(right, 1, mistake_weights.repeat([len(one.right) for one in loosely]))
     shifts, units = np.array(
         [
             _operating_point(log_odds[rows], right[rows], counts[rows], int((wanted == label).sum()), lowest)
