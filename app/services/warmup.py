@@ -1,5 +1,6 @@
 """Getting every kernel compiled before the first request."""
 
+import gc
 import importlib
 import inspect
 import logging
@@ -20,6 +21,8 @@ from app.vision.core.kernel import KERNELS, signature
 from app.vision.core.kernel_cache import cache_folder
 
 log = logging.getLogger(__name__)
+
+_OBJECTS_PER_COLLECTION = 200_000  # at Python's usual rate, collecting garbage takes a seventh of the compiler's time
 
 
 def compile_kernels() -> None:
@@ -46,6 +49,7 @@ def _by_module() -> dict[str, list[Any]]:
 
 
 def _compile_module(module: str) -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     importlib.import_module(module)
     kernels = _by_module()[module]
     for compiled in kernels:
