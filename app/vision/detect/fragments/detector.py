@@ -99,19 +99,19 @@ class FragmentDetector(SlidingDetector):
         for program, margins in zip(self._programs, all_margins, strict=True):
             check_deadline()
             if margins.size:
-                _set_margins(image.values, image.width, program, margins)
+                _set_margins(image.values, (1, image.width), program, margins)
         return all_margins
 
 
 @kernel
-def _set_margins(values: Float32_1D, pitch: int, program: _Program, margins: Float32_2D) -> None:
-    rows, columns = margins.shape
+def _set_margins(values: Float32_1D, steps: tuple[int, int], program: _Program, margins: Float32_2D) -> None:
+    (rows, columns), pitch = margins.shape, steps[1]
     sums, found = np.empty(rows * pitch + RUN, np.float32), np.empty(len(values), np.uint8)
     sums.fill(_GIVEN_UP)
     for y in range(rows):
         sums[y * pitch : y * pitch + columns].fill(0)
     runs, is_matched = np.arange(0, (rows - 1) * pitch + columns, RUN), np.empty(len(values) // RUN + 1, np.bool_)
-    forms = [prepared(values, (1, pitch), (form[0], form[1], form[2])) for form in program.forms]
+    forms = [prepared(values, steps, (form[0], form[1], form[2])) for form in program.forms]
     for fragment in range(len(program.searches)):
         is_matched.fill(False)
         runs = runs[

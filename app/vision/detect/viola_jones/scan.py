@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Float64_1D, Float64_2D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D, Uint16_1D
-from app.vision.core.kernel import borrowing, inlined, kernel
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.resampling import Axis, Sampling, resampled
 from app.vision.core.vectors import aligned_empty, as_bits, count_bits, load, store, transpose
 from app.vision.detect.viola_jones.layout import PACKED_RUN, Layout, Tables, tables_of
@@ -128,46 +128,27 @@ def scan(
 
     `bands` has a row for each of `levels.Band`. `layouts` are for steps of 1 and 2.
     """
-    found, count = [], 0
+    stages, boxes, margins = len(program.thresholds), [], []
+    heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
+    windows, votes, gains = np.empty(LANES, np.int64), np.empty(LANES, np.int32), np.zeros(LANES, np.float32)
     for band in bands:
         scale, across, down = np.float32(band[0]), band[1], band[2]
-        width, top, height, step = int(band[3]), int(band[4]), int(band[5]), int(band[6])
+        width, top, height, layout = int(band[3]), int(band[4]), int(band[5]), layouts[int(band[6]) - 1]
         pixels = resampled(Sampling(grey, 1, Axis(0.0, across, 0), Axis(0.0, down, top)), width, height)
-        hits = _hits(pixels, program, layouts[step - 1])
-        found.append((hits, scale, top))
-        count += len(hits)
-    boxes, margins = np.empty((count, 4), np.int64), np.empty(count)
-    for hits, scale, top in found:
-        for hit in hits:
-            count -= 1
-            for field, px in enumerate((hit[0], hit[1] + top, program.width, program.height)):
-                boxes[count, field] = np.rint(np.float32(px) * scale)
-            margins[count] = (hit[2] - program.thresholds[-1]) * program.last_vote_unit
-    return boxes, margins
-
-
-@inlined
-def _hits(grey: Uint8_2D, program: Program, layout: Layout) -> Int64_2D:
-    """Rows of x, y and the last stage's votes. One window must fit."""
-    tables = tables_of(grey, program, layout)
-    rows, windows, stages = len(tables.gains), tables.gains.size, len(program.thresholds)
-    heads, lengths = np.zeros(stages + 1, np.int64), np.zeros(stages + 1, np.int64)
-    queues = _Queues(heads, lengths, np.empty(windows, np.int32), np.empty(windows, np.int32))
-    pack = _Pack(
-        aligned_empty((layout.window_lines * layout.window_columns + LANES) * LANES, np.uint16),
-        np.zeros(LANES, np.int64),
-        np.zeros(LANES, np.int64),
-        np.zeros(LANES, np.float32),
-        np.empty(LANES, np.int32),
-    )
-    for row in range(rows):
-        _run_row(program, layout, tables, row, queues)
-        for stage in range(1, stages):  # after every row, while its entries are still in the cache
-            while lengths[stage] >= (LANES if row < rows - 1 else 1):
-                _run_pack(program, layout, tables, stage, queues, pack)
-    hits = np.empty((lengths[stages], 3), np.int64)
-    for hit in hits:
-        window = _dequeue(queues, stages)
-        row, column = divmod(window, tables.gains.shape[1])
-        hit[0], hit[1], hit[2] = column * layout.step, row * layout.step, queues.votes[window]
-    return hits
+        tables = tables_of(pixels, program, layout)
+        rows, columns = tables.gains.shape
+        queues = _Queues(heads, lengths, np.empty(rows * columns, np.int32), np.empty(rows * columns, np.int32))
+        entries = aligned_empty((layout.window_lines * layout.window_columns + PACKED_RUN) * LANES, np.uint16)
+        pack = _Pack(entries, windows, np.zeros(LANES, np.int64), gains, votes)
+        for row in range(rows):
+            _run_row(program, layout, tables, row, queues)
+            for stage in range(1, stages):  # after every row, while its entries are still in the cache
+                while lengths[stage] >= (LANES if row < rows - 1 else 1):
+                    _run_pack(program, layout, tables, stage, queues, pack)
+        while lengths[stages]:
+            window = _dequeue(queues, stages)
+            row, column = divmod(window, columns)
+            for px in (column * layout.step, top + row * layout.step, program.width, program.height):
+                boxes.append(np.int64(np.rint(np.float32(px) * scale)))
+            margins.append((queues.votes[window] - program.thresholds[-1]) * program.last_vote_unit)
+    return np.array(boxes).reshape(-1, 4), np.array(margins)
