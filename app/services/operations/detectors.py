@@ -26,6 +26,6 @@ OPERATIONS = [
         "describe/hog",
         describe_hog,
         {"image": Upload("The image.", colour=lambda options, _: options.colour_space != "grey")},
-        outputs={"npz": lambda hog, _: {"descriptor": hog.descriptor}, "glyphs": lambda hog, _: hog.glyphs()},
+        outputs={"npz": lambda hog, _: {"descriptor": hog.values}, "glyphs": lambda hog, _: hog.glyphs()},
     ),
 ]

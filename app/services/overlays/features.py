@@ -18,16 +18,15 @@ from app.vision.match.keypoints.warps import scaling, shift
 
 _MOST_DRAWN = 5000  # more would hide the image
 _MOST_LINES = 40
+_HAND_AND_RING = np.append(0, np.exp(1j * np.linspace(0, 2 * np.pi, 17)))
 _INSET_SHARE = 0.3
 
 
 def draw_keypoints(canvas: Uint8_3D, result: Described) -> None:
     """A circle of each keypoint's size, with a hand for its angle."""
-    pen = Pen(canvas, weight=0.5)
-    for x, y, size, angle_deg, _ in result.rows[:_MOST_DRAWN].tolist():
-        hand = size / 2 * np.exp(-1j * np.radians(angle_deg))
-        pen.circle(x, y, size / 2)
-        pen.path(np.array([(x, y), (x + hand.real, y + hand.imag)]))
+    x, y, size, angle_deg, _ = result.rows[:_MOST_DRAWN].T[..., None]
+    outlines = x + 1j * y + size / 2 * np.exp(-1j * np.radians(angle_deg)) * _HAND_AND_RING
+    Pen(canvas, weight=0.5).paths(np.stack([outlines.real, outlines.imag], axis=2))
 
 
 def draw_pairs(canvas: Uint8_3D, result: KeypointMatches) -> None:

@@ -31,7 +31,10 @@ class Pyramid:
 
     def view(self, frame: Frame, width: int, height: int) -> Pixels:
         """`width` by `height` pixels, lying in the image as `frame` says."""
-        view = resampled(self.sampling(frame), int(width), int(height))
+        image, across, down = self.source(frame.scale)
+        axes = Axis(frame.x / across, frame.scale / across), Axis(frame.y / down, frame.scale / down)
+        sampling = Sampling(image.reshape(len(image), -1), 3 if self.has_colour else 1, *axes)
+        view = resampled(sampling, int(width), int(height))
         return view.reshape(height, width, 3) if self.has_colour else view
 
     def views(self, boxes: Float64_2D, width: int, height: int) -> Array:
@@ -41,21 +44,15 @@ class Pyramid:
         steps = boxes[:, 2:] / (width, height)
         octaves = np.floor(np.log2(steps.prod(axis=1) / self._pixel_size[0] ** 2) / 2 + 1e-6).clip(0)
         for octave in set(octaves.tolist()):
-            image, *pixel_size = self._source(self._pixel_size[0] * 2**octave)
+            image, *pixel_size = self.source(self._pixel_size[0] * 2**octave)
             axes = np.hstack([boxes[:, :2], steps]) / (pixel_size * 2)
             _resample_some(image.reshape(len(image), -1), channels, axes, octaves == octave, views)
         return views.reshape(-1, height, width, 3) if self.has_colour else views
 
-    def sampling(self, frame: Frame) -> Sampling:
-        """What `resampled` needs to make a view, for a kernel that makes its own."""
-        image, across, down = self._source(frame.scale)
-        axes = Axis(frame.x / across, frame.scale / across), Axis(frame.y / down, frame.scale / down)
-        return Sampling(image.reshape(len(image), -1), 3 if self.has_colour else 1, *axes)
-
     def warped(self, to_image: Array, width: int, height: int) -> Pixels:
         """The view that a 2×3 matrix maps into the image. Both count from the top-left pixel's outer corner."""
         (xx, xy, x), (yx, yy, y) = to_image.tolist()
-        image, across, down = self._source(math.sqrt(abs(xx * yy - xy * yx)))
+        image, across, down = self.source(math.sqrt(abs(xx * yy - xy * yx)))
         between_centres = [
             [xx / across, xy / across, (x + (xx + xy) / 2) / across - 0.5],
             [yx / down, yy / down, (y + (yx + yy) / 2) / down - 0.5],
@@ -63,7 +60,7 @@ class Pyramid:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, np.array(between_centres), (width, height), None, flags, cv2.BORDER_REPLICATE)
 
-    def _source(self, scale: float) -> tuple[Pixels, float, float]:
+    def source(self, scale: float) -> tuple[Pixels, float, float]:
         """The smallest halving that is fine enough for `scale`, and the width and height of its pixels."""
         across, down = self._pixel_size
         times = max(math.floor(math.log2(scale / across) + 1e-6), 0)

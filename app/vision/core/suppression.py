@@ -37,7 +37,7 @@ def peaks(scores: Float32_2D, floor: float) -> Float64_2D:
     Of equal neighbours, only the first in reading order counts.
     """
     found = np.empty((((scores.shape[0] + 1) // 2) * ((scores.shape[1] + 1) // 2), 3))
-    return found[: _list_peaks(scores, np.float32(floor), found)].copy()
+    return found[: list_peaks(scores, np.float32(floor), found)].copy()
 
 
 @kernel
@@ -68,7 +68,8 @@ def _assign_keepers(
 
 
 @kernel
-def _list_peaks(scores: Float32_2D, floor: np.float32, found: Float64_2D) -> int:
+def list_peaks(scores: Float32_2D, floor: np.float32, found: Float64_2D) -> int:
+    """`peaks`, for kernels: fill the first rows of `found`, and count them."""
     rows, columns = scores.shape
     count = 0
     for y in range(rows):

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 import cv2
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, computed_field, model_validator
 
 from app.vision.core.arrays import Float32_3D, Float64_1D, Pixels, Uint8_2D
 from app.vision.core.cpu import spread
@@ -20,12 +20,14 @@ from app.vision.core.images import as_grey, as_rgb
 from app.vision.core.options import Options
 from app.vision.core.records import Record
 from app.vision.core.results import Hidden
+from app.vision.core.table import Lists, Rounded, Table
 from app.vision.describe.hog_blocks import NORMS, Pooling, Voting, fill_blocks, pooling_for
 from app.vision.describe.hog_cells import ANGLES_DEG, CHANNELS, DIRECTIONS, ORIENTATIONS, UNITS, hog_cells
 from app.vision.describe.hog_glyphs import glyph_picture
 
 _MOST_VALUES = 12_000_000
 _MOST_VOTES = 10**10
+_DECIMALS = 6
 _BAND_PX = 80_000
 _LEVELS = np.arange(256, dtype=np.float32) / 255
 _GAMMAS = {"none": _LEVELS, "sqrt": np.sqrt(_LEVELS), "log": np.log1p(255 * _LEVELS) / math.log(256)}
@@ -77,16 +79,23 @@ class Hog(Record):
     """The pixels of the top-left block."""
     stride: int
     """Pixels from one block to the next."""
-    descriptor: Float32_3D
-    """Rows of blocks, each its cells' histograms in turn: in reading order, or from the centre outward."""
+    values: Annotated[Float32_3D, Hidden]
     bin_angles_deg: Annotated[Float64_1D, Hidden]
     is_compact: Annotated[bool, Hidden] = False
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def descriptor(self) -> Table[list[list[float]]]:
+        """Rows of blocks, each its cells' histograms in turn: in reading order, or from the centre outward."""
+        rows, columns, length = self.values.shape
+        blocks = Lists(self.values.reshape(-1, length), np.arange(rows + 1) * columns)
+        return Table(list[list[float]], Rounded(blocks, _DECIMALS))
 
     def glyphs(self) -> Uint8_2D:
         """One glyph for each block, of all its cells together."""
         if self.is_compact:
-            return glyph_picture(self.descriptor[..., DIRECTIONS : DIRECTIONS + ORIENTATIONS], self.bin_angles_deg)
-        by_cell = self.descriptor.reshape(*self.descriptor.shape[:2], -1, len(self.bin_angles_deg))
+            return glyph_picture(self.values[..., DIRECTIONS : DIRECTIONS + ORIENTATIONS], self.bin_angles_deg)
+        by_cell = self.values.reshape(*self.values.shape[:2], -1, len(self.bin_angles_deg))
         return glyph_picture(by_cell.sum(axis=2), self.bin_angles_deg)
 
 
@@ -98,7 +107,7 @@ def describe_hog(image: Pixels, options: HogOptions) -> Hog:
         _grid(image, cell, cell, CHANNELS)
         values = hog_cells(image, cell) / np.float32(UNITS)
         box = Box(x=0, y=0, width=cell, height=cell)
-        return Hog(first_block=box, stride=cell, descriptor=values, bin_angles_deg=ANGLES_DEG, is_compact=True)
+        return Hog(first_block=box, stride=cell, values=values, bin_angles_deg=ANGLES_DEG, is_compact=True)
     pooling = _pooling(
         options.blocks,
         options.cell_size,
@@ -124,7 +133,7 @@ def describe_hog(image: Pixels, options: HogOptions) -> Hog:
     spread(describe_band, range(0, rows, band))
     angles_deg = (np.arange(options.bins) + 0.5) * (360 if options.signed else 180) / options.bins
     box = Box(x=0, y=0, width=side, height=side)
-    return Hog(first_block=box, stride=stride, descriptor=descriptor, bin_angles_deg=angles_deg)
+    return Hog(first_block=box, stride=stride, values=descriptor, bin_angles_deg=angles_deg)
 
 
 def _grid(image: Pixels, side: int, stride: int, length: int) -> tuple[int, int]:

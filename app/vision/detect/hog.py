@@ -3,6 +3,8 @@
 The cells are the compact ones of `hog_cells`, and the weights are rounded to 16-bit integers for the scan.
 """
 
+from itertools import groupby
+from math import frexp
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,16 +15,19 @@ from app.vision.core.arrays import (
     Float32_1D,
     Float32_2D,
     Float32_3D,
+    Float64_2D,
     Int16_1D,
     Int64_2D,
     Pixels,
     Uint8_2D,
+    Uint8_3D,
 )
 from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.core.lazy import lazy
 from app.vision.core.pyramid import Pyramid
-from app.vision.core.records import Frame, Record
-from app.vision.core.resampling import Sampling, resampled
+from app.vision.core.records import Record
+from app.vision.core.resampling import Axis, Sampling, resampled
+from app.vision.core.suppression import list_peaks
 from app.vision.core.vectors import Lanes, aligned_empty, converted, filled, load, part, store, total
 from app.vision.describe.hog_cells import (
     ANGLES_DEG,
@@ -31,11 +36,12 @@ from app.vision.describe.hog_cells import (
     ORIENTATIONS,
     REACH_CELLS,
     cell_histograms,
+    hog_cells,
     normalised_cells,
 )
 from app.vision.describe.hog_glyphs import glyph_picture
 from app.vision.detect.sliding import SlidingDetector
-from app.vision.detect.tiling import Span, Tile
+from app.vision.detect.tiling import Tile
 
 _MOST_WEIGHTS = 2048 * CHANNELS
 _TOGETHER = 6
@@ -60,6 +66,15 @@ class _Bank(NamedTuple):
     biases: Float32_1D
 
 
+class _Source(NamedTuple):
+    """One of a pyramid's halvings, and the width and height of its pixels."""
+
+    rows: Uint8_2D
+    channels: int
+    across: float
+    down: float
+
+
 class HogDetector(SlidingDetector):
     templates: list[Template]
     """One for each window."""
@@ -79,15 +94,23 @@ class HogDetector(SlidingDetector):
             raise ValueError(f"a window has at most {_MOST_WEIGHTS} weights, each finite and under a million")
         return self
 
-    def tile_margins(self, pyramid: Pyramid, tile: Tile) -> list[Float32_2D]:
-        """Colour is wanted only once a cell, so it is sampled that coarsely and the rest in grey."""
-        cell_px, frame = self.search.cell_px, tile.frame
-        grey = pyramid.grey.sampling(frame)
-        colour = pyramid.sampling(Frame(frame.x, frame.y, frame.scale * cell_px)) if pyramid.has_colour else grey
-        return _tile_margins(grey, colour, tile.across.px, tile.down.px, cell_px, self._bank)
+    def tile_peaks(self, pyramid: Pyramid, tiles: list[Tile]) -> Float64_2D:
+        """Colour is wanted only once a cell, so it is sampled that coarsely and the rest in grey.
+
+        Tiles that are sampled from the same halvings share a call.
+        """
+        cell_px, grey = self.search.cell_px, pyramid.grey if pyramid.has_colour else pyramid
+        rows = [(t.across.start_px, t.down.start_px, t.scale, t.across.px, t.down.px, at) for at, t in enumerate(tiles)]
+        found = []
+        for _, alike in groupby(rows, lambda row: (frexp(row[2] + 1e-6)[1], frexp(row[2] * cell_px + 1e-6)[1])):
+            table = np.array(list(alike), np.float64)
+            scale = table[0, 2].item()
+            sources = _source(grey, scale), _source(pyramid, scale * cell_px if pyramid.has_colour else scale)
+            found.append(_peaks(*sources, table, cell_px, self._bank, np.float32(self.WEAKEST_MARGIN)))
+        return np.concatenate(found)
 
     def margins(self, level: Pixels) -> list[Float32_2D]:
-        return self.tile_margins(Pyramid(level), Tile(1, *(Span(0, px, 0, px) for px in level.shape[1::-1])))
+        return _margins(hog_cells(level, self.search.cell_px), self._bank)
 
     @lazy
     def _bank(self) -> _Bank:
@@ -108,13 +131,39 @@ class HogDetector(SlidingDetector):
         return glyph_picture(by_orientation.clip(0).sum(axis=2), ANGLES_DEG)
 
 
+def _source(pyramid: Pyramid, scale: float) -> _Source:
+    image, across, down = pyramid.source(scale)
+    return _Source(image.reshape(len(image), -1), 3 if pyramid.has_colour else 1, across, down)
+
+
 @kernel
-def _tile_margins(
-    grey: Sampling, colour: Sampling, width: int, height: int, cell_px: int, bank: _Bank
-) -> list[Float32_2D]:
-    rows, columns = height // cell_px, width // cell_px
-    colours = resampled(colour, columns, rows if colour.channels == 3 else 0)
-    cells = _aligned_words(normalised_cells(cell_histograms(resampled(grey, width, height), cell_px), cell_px, colours))
+def _peaks(
+    grey: _Source, colour: _Source, tiles: Float64_2D, cell_px: int, bank: _Bank, floor: np.float32
+) -> Float64_2D:
+    """As `tile_peaks`. A row of `tiles` is the left and top in its level, the scale, width, height, and its place."""
+    found = []
+    for tile in tiles:
+        x, y, scale, width, height = tile[0] * tile[2], tile[1] * tile[2], tile[2], int(tile[3]), int(tile[4])
+        histograms = cell_histograms(resampled(_sampling(grey, x, y, scale), width, height), cell_px)
+        rows, columns = len(histograms) if colour.channels == 3 else 0, histograms.shape[1]
+        colours = resampled(_sampling(colour, x, y, scale * cell_px), columns, rows)
+        for window, margins in enumerate(_margins(normalised_cells(histograms, cell_px, colours), bank)):
+            peaks = np.empty((margins.size, 3))
+            for peak in peaks[: list_peaks(margins, floor, peaks)]:
+                for value in (peak[0], peak[1], peak[2], tile[5], float(window)):
+                    found.append(value)
+    return np.array(found).reshape(-1, 5)
+
+
+@inlined
+def _sampling(source: _Source, x: float, y: float, scale: float) -> Sampling:
+    across, down = Axis(x / source.across, scale / source.across, 0), Axis(y / source.down, scale / source.down, 0)
+    return Sampling(source.rows, source.channels, across, down)
+
+
+@kernel
+def _margins(described: Uint8_3D, bank: _Bank) -> list[Float32_2D]:
+    (rows, columns), cells = described.shape[:2], _aligned_words(described)
     weights, all_margins = _aligned_words(bank.weights), []
     for index in range(len(bank.shapes)):
         shape = bank.shapes[index, 0], bank.shapes[index, 1]

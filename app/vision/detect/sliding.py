@@ -17,7 +17,7 @@ from app.vision.core.pyramid import Pyramid, scales_between
 from app.vision.core.records import Record
 from app.vision.core.suppression import keepers, peaks, suppress
 from app.vision.detect.objects import DetectOptions, Detector, Found
-from app.vision.detect.tiling import Tile, Tiling, placed
+from app.vision.detect.tiling import Tile, Tiling, batches, placed
 
 MOST_WINDOWS = 64
 _MOST_SCANNED_PX = 2_000_000_000
@@ -122,8 +122,15 @@ class SlidingDetector(Detector):
     def margins(self, level: Pixels) -> list[Float32_2D]:
         """For each of `windows`, its margin at every cell where it fits whole; see `blank_margins`."""
 
-    def tile_margins(self, pyramid: Pyramid, tile: Tile) -> list[Float32_2D]:
-        return self.margins(pyramid.view(tile.frame, tile.across.px, tile.down.px))
+    def tile_peaks(self, pyramid: Pyramid, tiles: list[Tile]) -> Float64_2D:
+        """Rows of a peak's column, row and margin, its place in `tiles`, and its window."""
+        found = [np.empty((0, 5))]
+        for place, tile in enumerate(tiles):
+            for window, margins in enumerate(self.margins(pyramid.view(tile.frame, tile.across.px, tile.down.px))):
+                if len(rows := peaks(margins, self.WEAKEST_MARGIN)):
+                    found.append(np.empty((len(rows), 5)))
+                    found[-1][:, :3], found[-1][:, 3:] = rows, (place, window)
+        return np.concatenate(found)
 
     @model_validator(mode="after")
     def _windows_fit(self) -> Self:
@@ -186,18 +193,16 @@ class SlidingDetector(Detector):
     def hits(self, pyramid: Pyramid, scales: list[float]) -> Hits:
         """The best windows at `scales`, before any suppression."""
         tiles = [tile for scale in scales for tile in self._tiling.tiles(pyramid.width, pyramid.height, scale)]
-        most = 5 * _MOST_HITS // max(len(tiles) * len(self.windows), 10) + 50
+        most = 5 * _MOST_HITS // max(len(tiles), 5) + 50 * len(self.windows)
 
-        def scan(tile: Tile) -> list[Float64_2D]:
-            return [
-                _strongest(peaks(margins, self.WEAKEST_MARGIN), most) for margins in self.tile_margins(pyramid, tile)
-            ]
+        def scan(batch: range) -> Float64_2D:
+            rows = _strongest(self.tile_peaks(pyramid, tiles[batch.start : batch.stop]), most * len(batch))
+            rows[:, 3] += batch.start
+            return rows
 
-        found = [rows for by_window in spread(scan, tiles) for rows in by_window]
-        rows = np.concatenate([np.empty((0, 3)), *found])
-        from_tile, windows = np.divmod(np.arange(len(found)).repeat([len(each) for each in found]), len(self.windows))
-        frames, is_own = placed(rows[:, :2] * self.search.cell_px, tiles, from_tile)
-        best = _strongest(np.column_stack([rows, frames, windows])[is_own], _MOST_HITS)
+        rows = np.concatenate([np.empty((0, 5)), *spread(scan, batches(tiles))])
+        frames, is_own = placed(rows[:, :2] * self.search.cell_px, tiles, rows[:, 3].astype(np.int64))
+        best = _strongest(np.column_stack([rows[:, :3], frames, rows[:, 4]])[is_own], _MOST_HITS)
         windows = best[:, 6].astype(np.int64)
         return Hits(object_boxes(self._table[windows, :4], best[:, 3:6]), best[:, 2], windows)
 

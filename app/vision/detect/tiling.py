@@ -1,7 +1,7 @@
 """A pyramid's levels are scanned in tiles, so that features fit the cache and memory doesn't grow with the image."""
 
 import math
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from app.vision.core.arrays import Bool_1D, Float64_2D, Int64_1D
 from app.vision.core.records import Frame
 
 _TILE_PX = 768
+_BATCH_PX = 150_000
 
 
 class Span(NamedTuple):
@@ -56,6 +57,17 @@ class Tiling(NamedTuple):
             stop_px = min(own_px + step_px + window_px + self.overlap_px, end_px)
             spans.append(Span(start_px, stop_px - start_px, own_px, own_px + step_px))
         return spans
+
+
+def batches(tiles: list[Tile]) -> list[range]:
+    """Runs of tiles, each worth a call and a core."""
+    starts, batch_px = [], _BATCH_PX
+    for place, tile in enumerate(tiles):
+        if batch_px >= _BATCH_PX:
+            starts.append(place)
+            batch_px = 0
+        batch_px += tile.across.px * tile.down.px
+    return [range(*ends) for ends in pairwise([*starts, len(tiles)])]
 
 
 def placed(corners_px: Float64_2D, tiles: list[Tile], from_tile: Int64_1D) -> tuple[Float64_2D, Bool_1D]:

@@ -15,7 +15,7 @@ def ramp(angle_deg, side=40):
 
 
 def described(image, **options):
-    return describe_hog(image, HogOptions(**options)).descriptor
+    return describe_hog(image, HogOptions(**options)).values
 
 
 @pytest.mark.parametrize("mask", ["centred", "uncentred", "cubic", "sobel", "diagonal"])

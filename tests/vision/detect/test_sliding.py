@@ -4,11 +4,14 @@ import pytest
 from pydantic import ValidationError
 
 from app.vision.core.errors import LimitError
+from app.vision.core.images import as_grey
+from app.vision.core.pyramid import Pyramid
 from app.vision.describe.channels import channels
 from app.vision.describe.hog_cells import hog_cells
 from app.vision.detect import tiling
 from app.vision.detect.hog_training import TrainHogOptions, train_hog
 from app.vision.detect.objects import DetectOptions, detect_objects
+from app.vision.detect.sliding import SlidingDetector
 from app.vision.detect.soft_cascade import FIRST_LEG, HOPELESS_LAG, VOTE_UNITS
 from app.vision.detect.soft_cascade_picture import attention_picture
 from app.vision.detect.soft_cascade_training import TrainSoftCascadeOptions, train_soft_cascade
@@ -82,6 +85,14 @@ def test_the_hog_scan_is_the_dot_product(hog):
     windows = np.lib.stride_tricks.sliding_window_view(hog_cells(level, hog.search.cell_px), template.weights.shape)
     expected = np.einsum("yxzrck,rck->yx", windows, template.weights) + template.bias
     assert hog.margins(level)[0] == pytest.approx(expected, abs=0.01)
+
+
+def test_hog_finds_the_same_peaks_in_a_batch_as_tile_by_tile(hog):
+    pyramid, layout = Pyramid(as_grey(SCENE)), tiling.Tiling(hog.search.cell_px, (0, 0), (0, 0), 0)
+    tiles = [tile for scale in (0.4, 0.8, 1, 1.5, 2, 3, 4.5) for tile in layout.tiles(360, 240, scale)]
+    expected = SlidingDetector.tile_peaks(hog, pyramid, tiles)
+    assert len(expected) > 4
+    assert np.array_equal(hog.tile_peaks(pyramid, tiles), expected)
 
 
 def test_the_cascade_scan_is_a_walk_down_every_tree(cascade):

@@ -68,6 +68,8 @@ def match_keypoints(
         features = extract(warp.pixels, limit)
         return target(False)._replace(slant=View(warp, opaque(features, projected(warp.to_image, features.keypoints))))
 
+    if all(len(target(fine).features.keypoints) < options.min_inliers for fine in (False, True)):
+        check_findable("template", template.pixels, map(target, (False, True)), extract)  # before a hopeless search
     # A template cut from such an image is best matched at its own scale, as far as that is cheap.
     alike = min(target(False).scale, scale_for(image.size, _MOST_QUICK_PIXELS), 1)
     scales = Scales(quick=max(scale_for(image.size, _QUICK_PIXELS), alike), fine=scale_for(image.size, _FINE_PIXELS))
