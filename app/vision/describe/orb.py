@@ -40,12 +40,15 @@ def describe_orb(image: Uint8_2D, options: OrbOptions) -> Described:
 
 def orb(grey: Uint8_2D, options: OrbOptions) -> Features:
     scales = _SCALE_FACTOR ** np.arange(options.levels)
-    # Each size has a share of the quota, so "all" must be far more than there can be.
-    quota = options.limit or min(grey.size, 3 * MOST_KEYPOINTS)
-    quotas = np.diff(np.rint(quota * (1 / scales).cumsum() / (1 / scales).sum()), prepend=0).astype(int)
+    shares = (1 / scales).cumsum() / (1 / scales).sum()
+    quotas = (
+        np.diff(np.rint(options.limit * shares), prepend=0)
+        if options.limit
+        else np.full(len(scales), MOST_KEYPOINTS + 1)
+    )
     parts, level = [Features(np.empty((0, 5), np.float32), np.empty((0, 32), np.uint8))], grey
     pixels, describer = [(1.0, 1.0, 1.0)], cv2.ORB.create(nlevels=1, edgeThreshold=BORDER_PX)
-    for scale, own_quota in zip(scales.tolist(), quotas.tolist(), strict=True):
+    for scale, own_quota in zip(scales.tolist(), quotas.astype(int).tolist(), strict=True):
         check_deadline()
         height, width = (round(side / scale) for side in grey.shape)
         if min(height, width) <= 2 * BORDER_PX:
@@ -53,7 +56,7 @@ def orb(grey: Uint8_2D, options: OrbOptions) -> Features:
         level = grey if scale == 1 else resampled(resizing(level, width, height), width, height)
         corners = fast_corners(level, options.contrast, 2 * own_quota)
         corners = corners[np.argsort(-corners[:, SCORE], kind="stable")[:own_quota]]
-        check_count(len(corners), options.limit)
+        check_count(len(corners) + sum(len(part.keypoints) for part in parts), options.limit)
         if len(corners):
             points = list(map(cv2.KeyPoint, *(corners[:, :SCORE] * _CLOCKWISE).T.tolist()))
             parts.append(Features(corners, describer.compute(level, points)[1]))
