@@ -92,7 +92,7 @@ SHIPPED = {
     "people": Shipped(
         "cascade",
         "people/train",
-        {"min_size": 30, "shapes": 1, "mirror": True, "trees": 768, "samples": 60_000, "scale_factor": 1.26},
+        {"min_size": 30, "shapes": 1, "mirror": True, "trees": 512, "samples": 60_000, "scale_factor": 1.26},
         label="person",
         backgrounds=("backgrounds",),
         notes=("Many people in these photos have no box, and finding one counts as a false detection here.",),

@@ -20,6 +20,8 @@ from app.vision.describe.parts import (
 )
 
 _UNHEARD_VERDICT = -5.0
+_MIRROR_SWAY = 1.0
+"""How far short of what it needs a verdict may be, and still be worth a look in the mirror."""
 _BATCH = 64
 _THUMBNAIL_PX = 16
 _MONOCHROME, _COLOURFUL = 1.5, 4.0
@@ -41,6 +43,8 @@ class Verifier(Record):
     by_parts: Rules
     by_tints: Rules | None
     """Apart, since they learn only from the photos in colour, and judge only those."""
+    mirror: bool
+    """Whether to average each hopeful candidate's verdict with that on its mirror image."""
 
     @model_validator(mode="after")
     def _rules_fit(self) -> Self:
@@ -62,10 +66,15 @@ class Verifier(Record):
         colour_share = colourfulness(pyramid) if self.by_tints and pyramid.has_colour else 0
 
         def hear(rows: slice) -> Float32_1D:
-            squares = squares_of(pyramid.views(places[rows], SIDE_PX, SIDE_PX))
-            verdicts = self.by_parts.decisions(part_features(squares, self.words), windows[rows])
+            views, numbers = pyramid.views(places[rows], SIDE_PX, SIDE_PX), windows[rows]
+            squares = squares_of(views)
+            by_parts = self.by_parts.decisions(part_features(squares, self.words), numbers)
+            verdicts = by_parts.copy()
             if self.by_tints and colour_share:
-                verdicts += colour_share * self.by_tints.decisions(tint_features(squares), windows[rows])
+                verdicts += colour_share * self.by_tints.decisions(tint_features(squares), numbers)
+            if self.mirror and (hopeful := verdicts > needed[rows] - _MIRROR_SWAY).any():
+                features = part_features(squares_of(views[hopeful, :, ::-1]), self.words)
+                verdicts[hopeful] += (self.by_parts.decisions(features, numbers[hopeful]) - by_parts[hopeful]) / 2
             return verdicts
 
         verdicts, heard = np.full(len(places), _UNHEARD_VERDICT), 0

@@ -23,7 +23,7 @@ _LEAST_SAMPLES = 500
 """Of each side, for each window."""
 _PARTS_COST, _TINTS_COST = 0.25, 0.03
 """The SVMs' C, for features whose variances add up to 1."""
-_PARTS_WEIGHT, _TINTS_WEIGHT = 3.0, 2.0
+_PARTS_WEIGHT, _TINTS_WEIGHT = 3.3, 2.5
 """In the cascade's margins. Tints count for less, since they change with the light."""
 _SHARE_OF_SAMPLES = 0.75
 """Of what the cascade had, since these rows are longer."""
@@ -45,7 +45,7 @@ def train_verifier(detector: SlidingDetector, course: Course) -> Verifier | None
     sides = [_tinted(*each, random) for each in sides]
     enough = min(len(each[0]) for each in sides) >= _LEAST_SAMPLES
     by_tints = _rules(tint_features, sides, _TINTS_COST, _TINTS_WEIGHT, random) if enough else None
-    return Verifier(words=words, by_parts=by_parts, by_tints=by_tints)
+    return Verifier(words=words, by_parts=by_parts, by_tints=by_tints, mirror=bool(plan.options.mirror))
 
 
 def _plan(cascades: Plan) -> Plan:

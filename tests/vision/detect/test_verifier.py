@@ -72,6 +72,17 @@ def test_every_one_of_a_crowd_is_heard(model, monkeypatch):
     assert found == detect(image, model)
 
 
+def test_with_a_mirror_a_window_and_its_mirror_image_get_one_verdict(model):
+    verifier = model.verifier.model_copy(update={"by_tints": None})
+    both, places = Pyramid(np.hstack([WINDOWS[0], WINDOWS[0, :, ::-1]])), np.array([[0.0, 0, 48, 48], [48, 0, 48, 48]])
+    plain, averaged = (
+        verifier.model_copy(update={"mirror": mirror}).verdicts(both, places, np.zeros(2, int), np.full(2, -99), 2)
+        for mirror in (False, True)
+    )
+    assert plain[0] != plain[1]
+    assert averaged == pytest.approx([plain.mean()] * 2, abs=1e-4)
+
+
 def test_part_features_are_pooled_responses_of_words():
     squares = squares_of(WINDOWS)
     words = learn_words(squares, np.random.default_rng(0))
