@@ -87,8 +87,8 @@ class Verifier(Record):
 
 def colourfulness(pyramid: Pyramid) -> float:
     """From 0 for a grey or sepia image, whose tints say nothing of what it shows, to 1."""
-    to_image = np.array([[pyramid.width, 0, 0], [0, pyramid.height, 0]]) / _THUMBNAIL_PX
-    pixels = pyramid.warped(to_image, _THUMBNAIL_PX, _THUMBNAIL_PX).reshape(-1, 3).astype(np.float64)
+    whole = np.array([[0, 0, pyramid.width, pyramid.height]], np.float64)
+    pixels = pyramid.views(whole, _THUMBNAIL_PX, _THUMBNAIL_PX).reshape(-1, 3).astype(np.float64)
     tints, powers = pixels[:, ::2] - pixels[:, 1:2], np.vander(pixels.mean(axis=1) / 255, 4)
     unexplained = tints - powers @ np.linalg.lstsq(powers, tints)[0]
     return float(np.interp(unexplained.std(), (_MONOCHROME, _COLOURFUL), (0, 1)))

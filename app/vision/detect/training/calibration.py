@@ -20,7 +20,7 @@ Trial = tuple[SlidingDetector, Photo]
 _ENOUGH_IN_SCENES = 50
 """With so many objects of each class in whole scenes, crops are not tried: they are easier."""
 _MISTAKES_BEYOND_CROPS = 4.0
-_MOST_MISTAKES_IN_A_GAP = 20
+_MOST_MISTAKES_IN_A_GAP = 15
 _LOOSE_OVERLAP = 0.3
 _NEWTON_STEPS = 12
 _TYPICAL_LOG_ODDS = 2.5
@@ -103,7 +103,7 @@ def _operating_point(
     typical = float(np.median(log_odds[right]))
     best_first = np.argsort(-log_odds)[: 20 * wanted]
     ranked = log_odds[best_first], right[best_first], counts[best_first]
-    fewest_mistakes = wanted - np.where(right[best_first], 1, -1).cumsum().max()
+    fewest_mistakes = right[best_first].sum() - np.where(right[best_first], 1, -1).cumsum().max()
     if fewest_mistakes > _MOST_MISTAKES_IN_A_GAP:
         best = float(np.clip(_where_they_mingle(*ranked, wanted), lowest, typical))
     else:
