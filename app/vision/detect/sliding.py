@@ -117,6 +117,8 @@ class SlidingDetector(Detector):
     """About how much an object's margin changes from one scale to the next."""
     SIZE_BONUS: ClassVar[float] = 0
     """Added to a margin, times the logarithm of the window's size over the least."""
+    HEAD_START_STEPS: ClassVar[float] = 0
+    """The first scale may be this many steps above the smallest objects, which are found as any between two scales."""
 
     @abstractmethod
     def margins(self, level: Pixels) -> list[Float32_2D]:
@@ -182,6 +184,7 @@ class SlidingDetector(Detector):
         last = min(last, (options.max_size or math.inf) / float(sides.max(axis=1).min()))
         if options.max_size and not options.min_size:
             first = min(first, max(last, 1))
+        first = min(first * self.search.scale_factor**self.HEAD_START_STEPS, max(first, last))
         scales = scales_between(first, last, options.scale_factor or self.search.scale_factor)
         if (scanned_px := sum(width * height / scale**2 for scale in scales)) > _MOST_SCANNED_PX:
             raise LimitError(

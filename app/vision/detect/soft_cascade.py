@@ -32,7 +32,7 @@ FIRST_LEG, HOPELESS_LAG = 48, 40
 """After this many trees, and each time that they triple, a window this far behind the one above or below it is dropped:
 only peaks are wanted, and an object would otherwise keep a run alive in each of several rows."""
 
-_LEAST_HEARD, _PX_PER_HEARD = 4, 30_000
+_LEAST_HEARD, _PX_PER_HEARD = 4, 35_000
 """The verifier hears at least so many candidates, and one more for each so many pixels at the finest scale."""
 _NEAR_MISS = 1.5
 """It hears more while candidates still come this near to the default threshold."""
@@ -72,6 +72,7 @@ class SoftCascade(SlidingDetector):
     REACH_CELLS: ClassVar[int] = REACH_CELLS
     WEAKEST_MARGIN: ClassVar[float] = _DROPPED / VOTE_UNITS + 1
     SIZE_BONUS: ClassVar[float] = 1.4
+    HEAD_START_STEPS: ClassVar[float] = 0.5
 
     @model_validator(mode="after")
     def _forests_fit(self) -> Self:

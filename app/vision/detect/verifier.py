@@ -20,6 +20,8 @@ from app.vision.describe.parts import (
 )
 
 _UNHEARD_VERDICT = -5.0
+_COLOURLESS_VERDICT = -0.6
+"""In place of the tints', so that grey images get about as few false detections as others."""
 _MIRROR_SWAY = 1.0
 """How far short of what it needs a verdict may be, and still be worth a look in the mirror."""
 _BATCH = 64
@@ -70,8 +72,9 @@ class Verifier(Record):
             squares = squares_of(views)
             by_parts = self.by_parts.decisions(part_features(squares, self.words), numbers)
             verdicts = by_parts.copy()
-            if self.by_tints and colour_share:
-                verdicts += colour_share * self.by_tints.decisions(tint_features(squares), numbers)
+            if self.by_tints:
+                by_tints = self.by_tints.decisions(tint_features(squares), numbers) if colour_share else 0
+                verdicts += colour_share * by_tints + (1 - colour_share) * _COLOURLESS_VERDICT
             if self.mirror and (hopeful := verdicts > needed[rows] - _MIRROR_SWAY).any():
                 features = part_features(squares_of(views[hopeful, :, ::-1]), self.words)
                 verdicts[hopeful] += (self.by_parts.decisions(features, numbers[hopeful]) - by_parts[hopeful]) / 2
