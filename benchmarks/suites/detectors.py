@@ -62,7 +62,7 @@ def badges_dataset(count):
 
 
 def time_trainer(bench):
-    for count in (120, 1200):
+    for count in (40, 400):
         if bench.wants(title := f"Training `cascade` on {count:,} photos of badges"):
             seconds, card = timed(
                 bench.ours.result, "train/cascade", name=f"badges-{count}", dataset=badges_dataset(count)
