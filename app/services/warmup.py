@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from llvmlite.binding import get_host_cpu_name
+from numba.core.lowering import BaseLower
 
 import app.services.kinds  # importing the tables registers every kernel
 import app.services.operations  # noqa: F401
@@ -22,8 +23,6 @@ from app.vision.core.kernel_cache import cache_folder
 
 log = logging.getLogger(__name__)
 
-_OBJECTS_PER_COLLECTION = 200_000  # at Python's usual rate, collecting garbage takes a seventh of the compiler's time
-
 
 def compile_kernels() -> None:
     """Fill the cache, on all cores. Child processes do it, so the compiler's memory is returned afterwards."""
@@ -32,7 +31,7 @@ def compile_kernels() -> None:
         return
     log.info("Compiling %d kernels for this CPU; later starts reuse them.", sum(map(len, cold.values())))
     largest_first = sorted(cold, key=lambda module: -len(cold[module]))
-    with ProcessPoolExecutor(min(CORES, len(cold)), multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(min(CORES, len(cold)), multiprocessing.get_context("spawn"), _spare_the_compiler) as pool:
         list(pool.map(_compile_module, largest_first))
 
 
@@ -48,8 +47,13 @@ def _by_module() -> dict[str, list[Any]]:
     return modules
 
 
+def _spare_the_compiler() -> None:
+    """Collecting garbage at the usual rate, and C entry points that nothing calls, each take a seventh of its time."""
+    gc.set_threshold(200_000)
+    BaseLower.create_cfunc_wrapper = lambda _: None  # Numba has an option for ours, but none for its own functions
+
+
 def _compile_module(module: str) -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     importlib.import_module(module)
     kernels = _by_module()[module]
     for compiled in kernels:

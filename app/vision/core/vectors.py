@@ -7,13 +7,14 @@ Positions count an array's elements as if it were flat, and nothing checks them.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from app.vision.core.arrays import Array
 from app.vision.core.kernel import inlined
@@ -23,6 +24,7 @@ Lanes = Any
 
 _LINE_BYTES = 64
 _INDEX = ir.IntType(32)
+_FAST_BUT_IN_ORDER = ("contract", "arcp", "nsz")
 _COMPARISONS = {operator.lt: "<", operator.gt: ">", operator.ge: ">=", operator.eq: "=="}
 
 
@@ -242,26 +244,25 @@ def aligned_empty(size: int, element: Any) -> Array:
 def _define(symbol: Any, on_floats: str, on_signed: str = "", on_unsigned: str = "") -> None:
     """Give lanes a binary operator, by the names of LLVM's instructions for it."""
 
-    @_operation
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        is_float = isinstance(left.element, types.Float)
-        name = on_floats if is_float else on_signed if left.element.signed else on_unsigned or on_signed
+    def result(left: Any, right: Any) -> Any:
+        if not isinstance(left, _LanesType):
+            return None
+        return _LanesType(types.boolean, left.count) if symbol in _COMPARISONS else left
 
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            pair = values[0], _as_lanes(context, builder, values[1], right, left)
-            if symbol in (min, max):
-                first_is_greater = getattr(builder, name)(">", *pair)
-                return builder.select(first_is_greater, *(pair if symbol is max else pair[::-1]))
-            return getattr(builder, name)(*((_COMPARISONS[symbol], *pair) if symbol in _COMPARISONS else pair))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        left, right = signature.args
+        if isinstance(left.element, types.Float):
+            instruction = partial(getattr(builder, on_floats), flags=_FAST_BUT_IN_ORDER)
+        else:
+            instruction = getattr(builder, on_signed if left.element.signed else on_unsigned or on_signed)
+        pair = values[0], _as_lanes(context, builder, values[1], right, left)
+        if symbol in (min, max):
+            return builder.select(instruction(">", *pair), *(pair if symbol is max else pair[::-1]))
+        return instruction(_COMPARISONS[symbol], *pair) if symbol in _COMPARISONS else instruction(*pair)
 
-        return (_LanesType(types.boolean, left.count) if symbol in _COMPARISONS else left)(left, right), emit
-
-    @overload(symbol, jit_options={"forceinline": True, "fastmath": {"contract", "arcp", "nsz"}})  # type: ignore[untyped-decorator]
-    def choose(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
-            return apply(left, right)
-
-        return implementation if isinstance(left, _LanesType) else None
+    # Not an `overload`, which would compile a function for each pair of types.
+    type_callable(symbol)(lambda _: result)
+    lower_builtin(symbol, _LanesType, types.Any)(emit)
 
 
 for _symbols, _instructions in {
