@@ -20,7 +20,7 @@ from app.vision.describe.parts import (
 )
 
 _UNHEARD_VERDICT = -5.0
-_COLOURLESS_VERDICT = -1.2
+_COLOURLESS_VERDICT = -0.8
 """In place of the tints', so that grey images get no more false detections than others."""
 _MIRROR_SWAY = 1.0
 """How far short of what it needs a verdict may be, and still be worth a look in the mirror."""

@@ -23,8 +23,8 @@ _LEAST_SAMPLES = 500
 """Of each side, for each window."""
 _PARTS_COST, _TINTS_COST = 0.25, 0.03
 """The SVMs' C, for features whose variances add up to 1."""
-_PARTS_WEIGHT, _TINTS_WEIGHT = 3.3, 2.5
-"""In the cascade's margins. Tints count for less, since they change with the light."""
+_PARTS_WEIGHT, _TINTS_WEIGHT = 3.3, 1.0
+"""In the cascade's margins. Tints count for less: they change with the light, and other things share them."""
 _SHARE_OF_SAMPLES = 0.75
 """Of what the cascade had, since these rows are longer."""
 

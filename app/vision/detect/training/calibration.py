@@ -1,4 +1,4 @@
-"""Scores that mean something: on photos that the model has not seen, each class does best at a threshold of 0.5."""
+"""Scores that mean something: on photos that the model has not seen, 0.5 parts right answers from wrong ones."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ Trial = tuple[SlidingDetector, Photo]
 _ENOUGH_IN_SCENES = 50
 """With so many objects of each class in whole scenes, crops are not tried: they are easier."""
 _MISTAKES_BEYOND_CROPS = 4.0
+_EMPTY_PER_BOXED = 3
+"""Photos without objects count for at most so many for each one with them."""
 _MOST_MISTAKES_IN_A_GAP = 15
 _LOOSE_OVERLAP = 0.3
 _NEWTON_STEPS = 12
@@ -83,7 +85,7 @@ def _mistake_weights(photos: list[Photo]) -> Float64_1D:
     boxed = np.array([len(photo.boxes) > 0 for photo in photos])
     if np.mean([is_cropped(photo) for photo in photos], where=boxed) > 0.5:
         return np.full(len(photos), _MISTAKES_BEYOND_CROPS)
-    return np.where(boxed, 1, min(1, boxed.sum() / max((~boxed).sum(), 1)))
+    return np.where(boxed, 1, min(1, _EMPTY_PER_BOXED * boxed.sum() / max((~boxed).sum(), 1)))
 
 
 def _try(trial: Trial) -> tuple[Judged, Judged]:
@@ -97,7 +99,7 @@ def _try(trial: Trial) -> tuple[Judged, Judged]:
 def _operating_point(
     log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int, lowest: float
 ) -> tuple[float, float]:
-    """The threshold with the best F1, and the unit that spreads the right answers' scores above it."""
+    """The threshold, and the unit that spreads the right answers' scores above it."""
     if right.sum() < 3:
         return 0, 1
     typical = float(np.median(log_odds[right]))
@@ -105,7 +107,7 @@ def _operating_point(
     ranked = log_odds[best_first], right[best_first], counts[best_first]
     fewest_mistakes = right[best_first].sum() - np.where(right[best_first], 1, -1).cumsum().max()
     if fewest_mistakes > _MOST_MISTAKES_IN_A_GAP:
-        best = float(np.clip(_where_they_mingle(*ranked, wanted), lowest, typical))
+        best = float(np.clip(_at_even_odds(*ranked), lowest, typical))
     else:
         best = _in_the_gap(*ranked, wanted, lowest, typical)
     return best, max(typical - best, (typical - lowest) / 4, 1e-3) / _TYPICAL_LOG_ODDS
@@ -123,18 +125,14 @@ def _in_the_gap(
     return float(thresholds[(passing @ right / (passing @ counts + imagined + wanted)).argmax()])
 
 
-def _where_they_mingle(log_odds: Float64_1D, right: Bool_1D, counts: Array, wanted: int) -> float:
-    """A detection raises F1 if its chance of being right is over half of F1.
-
-    The chances come from a logistic curve through the detections, given best first, which is steadier than F1.
-    """
-    half_f1 = (right.cumsum() / (counts.cumsum() + wanted)).max()
+def _at_even_odds(log_odds: Float64_1D, right: Bool_1D, counts: Array) -> float:
+    """Where a detection is as likely right as wrong, by a logistic curve, which is steadier than F1."""
     inputs, line = np.column_stack([log_odds - log_odds.mean(), np.ones(len(right))]), np.zeros(2)
     for _ in range(_NEWTON_STEPS):
         chances = sigmoid(inputs @ line)
         curvature = inputs.T * counts * chances * (1 - chances) @ inputs + 1e-3 * np.eye(2)
         line += np.linalg.solve(curvature, inputs.T @ (counts * (right - chances)) - 1e-3 * line)
-    return float(log_odds.mean() + (_logit(np.maximum(half_f1, 1e-3)) - line[1]) / max(line[0], 1e-6))
+    return float(log_odds.mean() - line[1] / max(line[0], 1e-6))
 
 
 def _logit(scores: Array) -> Array:

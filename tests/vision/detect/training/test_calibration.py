@@ -5,16 +5,11 @@ from app.vision.detect.training.calibration import _operating_point
 
 
 @pytest.mark.parametrize("apart", [2.5, 3.5])
-def test_the_threshold_has_nearly_the_best_f1_on_new_scores(apart):
-    def drawn(objects):
-        right = np.arange(11 * objects) < objects
-        return np.random.default_rng(objects).normal(apart * right), right
-
-    scores, right = drawn(200)
-    threshold, _ = _operating_point(scores, right, np.ones(len(right)), 200, scores.min())
-    scores, right = drawn(20_000)
-    f1s = [2 * right[scores > at].sum() / ((scores > at).sum() + 20_000) for at in (threshold, *np.arange(0, 4, 0.05))]
-    assert f1s[0] > max(f1s) - 0.005
+def test_where_answers_mingle_the_threshold_is_at_even_odds(apart):
+    right = np.arange(11_000) < 1000
+    scores = np.random.default_rng(0).normal(apart * right)
+    threshold, _ = _operating_point(scores, right, np.ones(len(right)), 1000, scores.min())
+    assert threshold == pytest.approx(apart / 2 + np.log(10) / apart, abs=0.1)
 
 
 def test_objects_that_are_never_found_leave_the_threshold_in_the_gap():
