@@ -143,20 +143,24 @@ def on_any_images(bench):
     photos = {
         f"{label}/{n}.jpg": jpeg(scene(640, 480, label)[n * 30 :, n * 40 :]) for label in range(4) for n in range(6)
     }
-    if bench.wants("classify/image, auto") or "classify/image" in bench.only:
+
+    def wants(job):
+        return any(bench.wants(f"{job}, {name}") for name in SIZES)
+
+    if wants("classify/image, auto"):
         model = bench.ours.train("classifier", dataset=zipped(photos))
         bench.ask_peer(train_pyramid, dataset=zipped(photos))
         for name, size in SIZES.items():
             requests = [{"image": jpeg(scene(*size)), "model": model}]
             bench.race(f"classify/image, auto, {name}", "classify/image", requests, pyramid)
-    if bench.wants("describe/bow") or "describe/bow" in bench.only:
+    if wants("describe/bow"):
         bench.ask_peer(train_pyramid, dataset=zipped(photos))
     for name in ("640×480", "12 MP"):
         requests = [{"image": jpeg(scene(*SIZES[name]))}]
         bench.race(f"describe/gist, {name}", "describe/gist", requests, fft_gist)
         bench.race(f"describe/bow, {name}", "describe/bow", requests, counted_words)
         bench.race(f"describe/eigen, {name}", "describe/eigen", requests, projected)
-    if bench.wants("classify/faces") or "classify/faces" in bench.only:
+    if wants("classify/faces"):
         dataset = zipped({f"pilot/{width}.jpg": jpeg(scene(width, width)) for width in (400, 500)})
         model = bench.ours.train("eigenfaces", dataset=dataset)
         bench.ask_peer(train_lbph, dataset=dataset)
