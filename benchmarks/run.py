@@ -30,9 +30,7 @@ def main():
         if options.command_line:
             bench = CommandLineBench(CommandLine(**vars(ours)), peers, options.data, options.only)
         for name in options.suites or SUITES:
-            print(
-                f"\n### {name.capitalize().replace('Hog', 'HOG')}\n\n| Case | Keensight, ms | Peer | Peer, ms | Ratio | Note |"
-            )
+            print(f"\n### {name.capitalize()}\n\n| Case | Keensight, ms | Peer | Peer, ms | Ratio | Note |")
             print("|---|--:|---|--:|--:|---|")
             importlib.import_module(f"benchmarks.suites.{name}").run(bench)
 
