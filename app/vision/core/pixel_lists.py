@@ -6,8 +6,8 @@ NumPy's `flatnonzero` and `repeat` would take more passes, and mispredict a bran
 import numpy as np
 
 from app.vision.core.arrays import Array, Int32_1D, Uint8_1D, Uint32_1D
-from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.vectors import as_bits, count_bits, filled, load, store
+from app.vision.core.kernel import kernel
+from app.vision.core.vectors import as_bits, filled, load, lowest_bit, store
 
 _SCANNED, _STORED = 64, 32  # bytes at once
 _WORDS = _STORED // 4
@@ -36,18 +36,13 @@ def decoded(starts: Int32_1D, labels: Int32_1D, table: Array) -> Array:
     return image[:-_STORED].view(table.dtype)
 
 
-@borrowing
-def _lowest_bit(bits: int) -> int:
-    return int(count_bits(~bits & (bits - 1)))
-
-
 @kernel
 def _list_places(mask: Uint8_1D, places: Int32_1D) -> int:
     count, whole = 0, len(mask) - len(mask) % _SCANNED
     for start in range(0, whole, _SCANNED):
         bits = as_bits(load(mask, start, _SCANNED) > 0)
         while bits:
-            places[np.uint64(count)] = start + _lowest_bit(bits)
+            places[np.uint64(count)] = start + lowest_bit(bits)
             count, bits = count + 1, bits & (bits - 1)
     for place in range(whole, len(mask)):
         places[count] = place
@@ -72,7 +67,7 @@ def _encode(data: Uint8_1D, size: int, width: int, most: int, starts: Int32_1D, 
         while next_row < min(start + _SCANNED, len(data)):
             bits, next_row = bits | 1 << (next_row - start), next_row + size * width
         while bits:
-            pixel = np.uint64((start + _lowest_bit(bits)) >> (size // 2))
+            pixel = np.uint64((start + lowest_bit(bits)) >> (size // 2))
             value = words[pixel] if size == 4 else np.int32(data[pixel])
             starts[np.uint64(count)], values[np.uint64(count)] = pixel, value
             count, highest, bits = count + 1, max(highest, int(value)), bits & (bits - 1)

@@ -233,6 +233,12 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
+@_operation
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
+
+
 @inlined
 def aligned_empty(size: int, element: Any) -> Array:
     """Starting on a cache line: a load that straddles two takes twice as long."""

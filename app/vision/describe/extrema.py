@@ -4,7 +4,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Int16_1D, Int16_3D
 from app.vision.core.kernel import borrowing, inlined, kernel
-from app.vision.core.vectors import Lanes, aligned_empty, as_bits, count_bits, filled, load, where
+from app.vision.core.vectors import Lanes, aligned_empty, as_bits, filled, load, lowest_bit, where
 
 UNITS_PER_LEVEL = 128
 """Responses are in fixed point, with this many units to a grey level."""
@@ -44,7 +44,7 @@ def find_extrema(responses: Int16_3D, window: tuple[int, int, int, int], least: 
                 wanted = (1 << min(right - x, _RUN)) - (1 << max(left - x, 0))
                 lanes = wanted & _extreme_lanes(flat, row + x, width, height * width, floor)
                 while lanes:
-                    start = layer, y, x + count_bits(~lanes & (lanes - 1))
+                    start = layer, y, x + lowest_bit(lanes)
                     count += _refine(flat, responses.shape, start, least, edge_ratio, found, count)
                     lanes &= lanes - 1
     return found[:count].copy()

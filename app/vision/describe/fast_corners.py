@@ -6,7 +6,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Int64_1D, Uint8_2D
 from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.vectors import Lanes, as_bits, converted, count_bits, filled, load, store, total
+from app.vision.core.vectors import Lanes, as_bits, converted, filled, load, lowest_bit, store, total
 
 BORDER_PX = 19
 """No corner is nearer the edge, which leaves room for every load that overshoots."""
@@ -39,7 +39,7 @@ def fast_corners(grey: Uint8_2D, contrast: int, wanted: int) -> Float32_2D:
             peaks, spare = _peaks(scores, y * width + x, width, contrast), x + _RUN - (width - BORDER_PX)
             peaks &= (1 << _RUN - spare) - 1 if spare > 0 else -1
             while peaks:
-                places[count] = y * width + x + count_bits(~peaks & (peaks - 1))
+                places[count] = y * width + x + lowest_bit(peaks)
                 counts[flat[places[count]]] += 1
                 count, peaks = count + 1, peaks & (peaks - 1)
     least, kept = 256, 0

@@ -16,6 +16,7 @@ from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
 from app.vision.core.vectors import converted, filled, load, square_root, store, total
 from app.vision.describe.channels import CELL_PX, COLOUR_CHANNELS, GREY_CHANNELS, REACH_CELLS, channels
+from app.vision.describe.keypoints import unit_rows
 from app.vision.learn.affine import affine_matrix, apply_affine
 
 SIDE_PX = 48
@@ -82,11 +83,11 @@ def learn_words(squares: Int8_4D, random: np.random.Generator) -> Words:
     variances, axes = np.linalg.eigh(parts.T @ parts / len(parts))
     whitening = axes / np.sqrt(variances + variances.mean() + 1e-6) @ axes.T  # only in part: the rest is noise
     whitened = parts @ whitening
-    words = _unit_rows(whitened[random.integers(len(parts), size=_WORDS)])
+    words = unit_rows(whitened[random.integers(len(parts), size=_WORDS)])
     for _ in range(_KMEANS_PASSES):
         responses = whitened @ words.T
         responses *= np.arange(_WORDS) == np.abs(responses).argmax(axis=1)[:, None]
-        words = _unit_rows(words + responses.T @ whitened)
+        words = unit_rows(words + responses.T @ whitened)
     filters = whitening @ words.T
     return Words(usual=usual, filters=filters * (_LEVELS_PER_DEVIATION / max((parts @ filters).std(), 1e-3)))
 
@@ -103,10 +104,6 @@ def tint_features(squares: Int8_4D) -> Uint8_2D:
     features = np.empty((len(squares), TINT_FEATURES), np.uint8)
     _count_tints(squares, features)
     return features
-
-
-def _unit_rows(rows: Float32_2D) -> Float32_2D:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9))
 
 
 @kernel

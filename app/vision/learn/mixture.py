@@ -10,7 +10,7 @@ from app.vision.core.cpu import check_deadline
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.lazy import lazy
 from app.vision.core.records import Record
-from app.vision.core.vectors import as_bits, count_bits, load, part, store
+from app.vision.core.vectors import as_bits, load, lowest_bit, part, store
 from app.vision.learn.affine import LANES, affine_matrix, apply_affine
 from app.vision.learn.kmeans import kmeans
 
@@ -105,7 +105,7 @@ def _likeliest(
             is_likely = load(logs, row * padded + first, LANES) >= best - np.float32(_NEGLIGIBLE_LOG_ODDS)
             bits |= as_bits(is_likely) << (first - word)
         while bits:
-            likely[count] = min(word + count_bits((bits & -bits) - 1), gaussians - 1)  # the lowest bit's place
+            likely[count] = min(word + lowest_bit(bits), gaussians - 1)
             odds[count] = np.exp(logs[row, likely[count]] - best)
             count, total, bits = count + 1, total + odds[count], bits & (bits - 1)
     return count, total

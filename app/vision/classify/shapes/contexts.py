@@ -8,7 +8,8 @@ dynamic programming pair them, and by fitting no warp.
 import numpy as np
 
 from app.vision.core.arrays import Array, Float32_1D, Float32_2D, Float32_3D, Int64_1D
-from app.vision.core.kernel import borrowing, inlined, kernel
+from app.vision.core.gradients import turns
+from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.vectors import filled, load, store
 from app.vision.learn.affine import LANES, apply_affine
 
@@ -51,7 +52,7 @@ def _count(points: Float32_3D, contexts: Float32_3D) -> None:
                 dx, dy = xs[other] - x, ys[other] - y
                 place = np.float32(3.45) * np.sqrt(np.sqrt(dx * dx + dy * dy) * per_px) - np.float32(0.805)
                 rings[other] = min(max(place, np.float32(0)), np.float32(_RINGS - 1.001))
-                sectors[other] = _turns(dx * along_x + dy * along_y, dy * along_x - dx * along_y) * np.float32(_SECTORS)
+                sectors[other] = turns(dx * along_x + dy * along_y, dy * along_x - dx * along_y) * np.float32(_SECTORS)
             bins = contexts[shape, one]
             for other in range(_POINTS):
                 if other != one:
@@ -61,16 +62,6 @@ def _count(points: Float32_3D, contexts: Float32_3D) -> None:
                         at = np.uint32(ring * _SECTORS + (sector + step) % _SECTORS)
                         bins[at] += share - share * outward
                         bins[at + _SECTORS] += share * outward
-
-
-@inlined
-def _turns(x: np.float32, y: np.float32) -> np.float32:
-    """A direction, from 0 to 1. The arc tangent is a polynomial, good to 0.1°, so that loops vectorise."""
-    slope = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + np.float32(1e-12))
-    turns = slope * (np.float32(1 / 8) + (np.float32(1) - slope) * (np.float32(0.03895) + np.float32(0.01055) * slope))
-    turns = np.float32(0.25) - turns if abs(y) > abs(x) else turns
-    turns = np.float32(0.5) - turns if x < 0 else turns
-    return np.float32(1) - turns if y < 0 else turns
 
 
 @kernel

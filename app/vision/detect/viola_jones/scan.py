@@ -12,7 +12,7 @@ import numpy as np
 from app.vision.core.arrays import Float32_1D, Float64_1D, Float64_2D, Int32_1D, Int64_1D, Int64_2D, Uint8_2D, Uint16_1D
 from app.vision.core.kernel import borrowing, kernel
 from app.vision.core.resampling import Axis, Sampling, resampled
-from app.vision.core.vectors import aligned_empty, as_bits, count_bits, load, store, transpose
+from app.vision.core.vectors import aligned_empty, as_bits, count_bits, load, lowest_bit, store, transpose
 from app.vision.detect.viola_jones.layout import PACKED_RUN, Layout, Tables, tables_of
 from app.vision.detect.viola_jones.program import LANES, Program
 from app.vision.detect.viola_jones.votes import Windows, stage_votes
@@ -54,11 +54,6 @@ def _skipped(rejected: int, first_is_skipped: int) -> int:
 
 
 @borrowing
-def _lowest_lane(alive: int) -> int:
-    return int(count_bits(~alive & (alive - 1)))
-
-
-@borrowing
 def _enqueue(queues: _Queues, stage: int, window: int) -> None:
     queues.following[window] = queues.heads[stage]
     queues.heads[stage] = window
@@ -92,7 +87,7 @@ def _run_row(program: Program, layout: Layout, tables: Tables, row: int, queues:
             if stage == len(program.thresholds):
                 store(queues.votes, first, votes)
         while alive:
-            _enqueue(queues, stage, first + _lowest_lane(alive))
+            _enqueue(queues, stage, first + lowest_bit(alive))
             alive &= alive - 1
 
 
@@ -114,7 +109,7 @@ def _run_pack(program: Program, layout: Layout, tables: Tables, first_stage: int
         alive &= as_bits(votes >= program.thresholds[stage])
         stage += 1
     while alive:
-        lane = _lowest_lane(alive)
+        lane = lowest_bit(alive)
         _enqueue(queues, stage, pack.windows[lane])
         queues.votes[pack.windows[lane]] = pack.votes[lane]
         alive &= alive - 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_2D, Uint8_2D
 from app.vision.core.kernel import borrowing, inlined, kernel
-from app.vision.core.vectors import as_bits, count_bits, load
+from app.vision.core.vectors import as_bits, load, lowest_bit
 from app.vision.match.pose.levels import blurred
 
 U, V, NORMAL_U, NORMAL_V, CONTRAST, CROWDED, COLUMNS = range(7)
@@ -41,7 +41,7 @@ def edge_points(level: Uint8_2D, sigma_px: float, least_contrast: float) -> Floa
     for start in range(0, level.size, _LANES):
         marked = as_bits(load(is_edge, start, _LANES) > 0)
         while marked:
-            at, marked = start + count_bits((marked - 1) & ~marked), marked & (marked - 1)
+            at, marked = start + lowest_bit(marked), marked & (marked - 1)
             y, x = at // width, at % width
             across, down = int(squares[y, x] > 0), int(squares[y, x] < 0)
             before, after = math.sqrt(abs(squares[y - down, x - across])), math.sqrt(abs(squares[y + down, x + across]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_1D, Pixels, Uint8_2D
 from app.vision.core.kernel import kernel
-from app.vision.core.vectors import as_bits, count_bits, load
+from app.vision.core.vectors import as_bits, load, lowest_bit
 from app.vision.match.golden.samples import smoothed
 from app.vision.match.golden.tolerances import Planes, Surroundings, Tolerances, measure, room_at, square
 
@@ -75,7 +75,7 @@ def _excess(planes: Planes, by_level: Float32_1D, play: float) -> tuple[Uint8_2D
         for start in range(0, width, _LANES):
             doubtful = as_bits(load(differences, start, _LANES) > least)
             while doubtful:
-                x, doubtful = start + count_bits((doubtful - 1) & ~doubtful), doubtful & (doubtful - 1)
+                x, doubtful = start + lowest_bit(doubtful), doubtful & (doubtful - 1)
                 tolerance = max(by_level[usuals[y, x]] + play * room_at(planes, y, x), planes.learned[y, x])
                 if differences[x] > tolerance:
                     excess[y, x], exceeds = int(min(AT_TOLERANCE * differences[x] / tolerance, 255)), True

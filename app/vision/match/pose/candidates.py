@@ -6,7 +6,7 @@ import numpy as np
 
 from app.vision.core.arrays import Float32_3D, Float64_1D, Float64_2D
 from app.vision.core.kernel import borrowing, kernel
-from app.vision.core.vectors import as_bits, count_bits, load
+from app.vision.core.vectors import as_bits, load, lowest_bit
 from app.vision.match.pose.poses import ANGLE, SCALE, SCORE, X, Y
 
 _PLATEAU_STRIDE = 4
@@ -37,7 +37,7 @@ def peaks(maps: Float32_3D, grid: PoseGrid, floor: float, tie: float) -> Float64
                 rivals = max(load(scores, start - width, _LANES), load(scores, start + width, _LANES))
                 hopeful &= as_bits(load(scores, start, _LANES) + tie >= rivals)
             while hopeful:
-                at, hopeful = start + count_bits((hopeful - 1) & ~hopeful), hopeful & (hopeful - 1)
+                at, hopeful = start + lowest_bit(hopeful), hopeful & (hopeful - 1)
                 if scores[at] >= least:
                     y, x = divmod(at - first, width)
                     bar, best, found[count] = least, -1, at
