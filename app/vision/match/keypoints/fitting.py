@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from app.vision.core.arrays import Array, Float64_1D, Float64_2D
+from app.vision.core.equations import solve
 from app.vision.core.kernel import borrowing, inlined, kernel
 from app.vision.describe.keypoints import ANGLE, SIZE, X, Y
 from app.vision.match.keypoints.pairing import Pairs
@@ -75,7 +76,7 @@ def _descend(pairs: Pairs, middle: tuple[float, float], half: float, freedoms: F
 
 @borrowing
 def _step(system: Float64_2D, freedoms: Float64_2D, reduced: Float64_2D, h: Float64_1D) -> None:
-    """Solve along the `freedoms`. The equations are positive definite, so Gauss and Jordan need no pivots."""
+    """Solve along the `freedoms`."""
     count, trace = len(freedoms), 1.0
     for entry in range(8):
         trace += system[entry, entry]
@@ -91,14 +92,10 @@ def _step(system: Float64_2D, freedoms: Float64_2D, reduced: Float64_2D, h: Floa
             for column in range(count if freedoms[row, one] else 0):
                 for other in range(8):
                     reduced[row, column] += freedoms[row, one] * system[one, other] * freedoms[column, other]
-    for pivot in range(count):
-        for row in range(count):
-            factor = reduced[row, pivot] / reduced[pivot, pivot] if row != pivot else 0.0
-            for column in range(count + 1):
-                reduced[row, column] -= factor * reduced[pivot, column]
+    solve(reduced)
     for row in range(count):
         for entry in range(8):
-            h[entry] += reduced[row, count] / reduced[row, row] * freedoms[row, entry]
+            h[entry] += reduced[row, count] * freedoms[row, entry]
 
 
 @borrowing
